@@ -1,0 +1,14 @@
+# C unit and property tests, built with ASan and UBSan.
+
+SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+UNITS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/*.c))
+
+.PHONY: units
+
+units:
+	@$(MAKE) --no-print-directory BUILD=build/sanitized CFLAGS='$(SANITIZE)' \
+		$(addprefix build/sanitized/unit/,$(UNITS))
+
+$(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
