@@ -1,0 +1,23 @@
+/* Writes records as perf.data. The first failure sticks, and flush and close report it. */
+#pragma once
+
+#include "base/msg.h"
+#include "perfio/record.h"
+
+struct writer;
+
+/* Both borrow `fd`. The file layout needs one that can seek, and moves ATTR, FEATURE, BUILD_ID
+ * and TRACING_DATA records into the file's header. */
+struct writer *writer_pipe(int fd);
+struct writer *writer_file(int fd);
+
+void writer_record(struct writer *writer, const struct record *record);
+/* One or more whole records, as the encoders make them. */
+void writer_bytes(struct writer *writer, const void *records, size_t size);
+void writer_round(struct writer *writer);
+
+bool writer_failed(const struct writer *writer);
+u64 writer_size(const struct writer *writer);
+int writer_flush(struct writer *writer, struct error *err);
+/* Completes the output and frees the writer. */
+int writer_close(struct writer *writer, struct error *err);

@@ -1,0 +1,65 @@
+# Helpers that every verb has: messages, options and a temporary folder.
+# Tools are run as "$BIN/NAME", so that a launched command sees the user's own PATH.
+
+BIN=$PERFPIPE_HOME/bin
+SHARE=$PERFPIPE_HOME/share
+VERB=
+SCRATCH=
+
+# load NAME: sources lib/sh/NAME.sh.
+load() {
+    # shellcheck source=/dev/null
+    . "$PERFPIPE_HOME/lib/sh/$1.sh"
+}
+
+say() {
+    printf 'collect: %s\n' "$1" >&2
+}
+
+# die CAUSE [FIX]
+die() {
+    say "$1"
+    [ -z "${2-}" ] || say "fix: $2"
+    exit 1
+}
+
+misuse() {
+    say "$1"
+    printf "try 'collect %s--help'\n" "${VERB:+$VERB }" >&2
+    exit 2
+}
+
+show_help() {
+    cat "$SHARE/help/$1.txt" || exit 1
+    exit 0
+}
+
+show_version() {
+    echo "collect (perfpipe) $VERSION" || exit 1
+    exit 0
+}
+
+# option_value "$@": for "--name VALUE" or "--name=VALUE" at the front of the arguments, sets
+# VALUE, and TAKEN to the number of arguments to shift.
+# shellcheck disable=SC2034 # the caller reads TAKEN
+option_value() {
+    case $1 in
+    --*=*) VALUE=${1#*=} TAKEN=1 ;;
+    *) VALUE=${2-} TAKEN=2 ;;
+    esac
+    [ -n "$VALUE" ] || misuse "option '${1%%=*}' needs a value"
+}
+
+# Sets SCRATCH to a private folder that goes away when the verb ends, however it ends.
+make_scratch() {
+    [ -z "$SCRATCH" ] || return 0
+    for scratch_parent in "${TMPDIR:-/tmp}" /dev/shm "$PWD"; do
+        SCRATCH=$(mktemp -d "$scratch_parent/perfpipe.XXXXXX" 2>/dev/null) && break
+    done
+    [ -n "$SCRATCH" ] || die "cannot make a temporary folder" "set TMPDIR to a writable folder"
+    trap 'rm -rf "$SCRATCH"' EXIT
+    trap 'exit 129' HUP
+    trap 'exit 130' INT
+    trap 'exit 141' PIPE
+    trap 'exit 143' TERM
+}
