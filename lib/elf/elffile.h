@@ -1,0 +1,75 @@
+/* Reads ELF files of any class. The file is read and never mapped, so its owner may truncate it
+ * meanwhile. What a function returns belongs to the elffile, which one thread uses at a time. */
+#pragma once
+
+#include "base/buildid.h"
+#include "elf/symtab.h"
+
+struct elffile;
+
+/* A PT_LOAD program header. */
+struct elf_segment {
+    u64 address;
+    u64 offset;
+    u64 file_size;
+    u64 memory_size;
+    u32 flags; /* PF_X and so on */
+};
+
+enum {
+    ELF_SEGMENTS_MAX = 32
+};
+
+/* All that turns a mapping's file offset into a symbol's address. */
+struct elf_layout {
+    bool is_64_bit;
+    u16 type;    /* ET_ */
+    u16 machine; /* EM_ */
+    u64 entry;
+    struct elf_segment segments[ELF_SEGMENTS_MAX];
+    size_t segment_count;
+};
+
+struct elf_section {
+    const u8 *data; /* unpacked; NULL for a section with no contents */
+    u64 size;
+    u64 address;
+};
+
+/* What a file's symbols are worth. */
+enum elf_grade {
+    ELF_FOREIGN,  /* not written by us */
+    ELF_PARTIAL,  /* from a stripped file: a better source may turn up */
+    ELF_COMPLETE, /* from a full symbol table */
+    ELF_JIT,
+};
+
+/* Takes over `fd`, which may be negative. NULL, with `fd` closed, unless it is an ELF file in this
+ * machine's byte order. */
+struct elffile *elffile_open(int fd);
+/* Copies the bytes. */
+struct elffile *elffile_from_memory(const void *data, size_t size);
+void elffile_close(struct elffile *file);
+
+const struct elf_layout *elffile_layout(const struct elffile *file);
+/* Size 0 if it has no build-id note. */
+struct build_id elffile_build_id(struct elffile *file);
+/* The build-id, or else a hash of the contents. */
+struct build_id elffile_identity(struct elffile *file);
+enum elf_grade elffile_grade(struct elffile *file);
+
+/* False if there is no such section, or it cannot be read. */
+bool elffile_section(struct elffile *file, const char *name, struct elf_section *section);
+/* The same without reading the contents: `data` is NULL. */
+bool elffile_extent(struct elffile *file, const char *name, struct elf_section *section);
+
+/* Adds the functions of .symtab, or else of .dynsym, MiniDebugInfo and Go's line table, and the
+ * PLT stubs as NAME@plt. True if the file has a full symbol table. */
+bool elffile_symbols(struct elffile *file, struct symtab *table);
+
+/* The name in .gnu_debuglink, or NULL; and the checksum of a whole file, which it must match. */
+const char *elffile_debuglink(struct elffile *file, u32 *crc);
+u32 elffile_crc(struct elffile *file);
+
+/* The address that the code at a file offset was linked for. False outside every segment. */
+bool elf_layout_address(const struct elf_layout *layout, u64 offset, u64 *address);
