@@ -25,7 +25,8 @@ void reader_close(struct reader *reader);
 /* Gives records in time order from now on, in bounded memory. Records with no time pass at once,
  * and each FINISHED_ROUND follows the records that it released. */
 void reader_sort(struct reader *reader);
-/* Flushes `writer` (borrowed) before each wait for input, so that a live filter holds nothing. */
+/* Flushes `writer` (borrowed) while waiting for input, so that a live filter holds nothing for more
+ * than some milliseconds. */
 void reader_flush_before_waiting(struct reader *reader, struct writer *writer);
 /* Makes reader_next return READ_IDLE after this long with no input. A sorting reader first gives
  * up what it holds. */

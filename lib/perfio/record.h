@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "base/base.h"
+#include "base/cursor.h"
 
 /* Record types that perf adds to the kernel's. */
 enum {
@@ -46,6 +46,7 @@ enum {
 enum {
     RECORD_HEADER_SIZE = sizeof(struct perf_event_header),
     RECORD_SIZE_MAX = 0xffff,
+    RECORD_PAYLOAD_MAX = 128 << 20,
 };
 
 /* Samples of these events stand for waits: `time` is when the wait began and `period` is its
@@ -71,6 +72,32 @@ struct record {
     /* Set for every sample, and for the kernel's other records once any event is known. */
     const struct stream_event *event;
 };
+
+/* What follows the record's header. */
+static inline struct cursor record_body(const struct record *record)
+{
+    struct cursor body = cursor_of(record->data, record->size);
+    cursor_take(&body, RECORD_HEADER_SIZE);
+    return body;
+}
+
+/* Views the record at the front of `data`. False if it is not all there: `size` is then what it
+ * needs at least, or 0 if its header makes no sense. */
+static inline bool record_frame(const u8 *data, size_t available, struct record *record)
+{
+    struct cursor in = cursor_of(data, available);
+    struct perf_event_header header;
+    cursor_copy(&in, &header, sizeof header);
+    *record = (struct record){header.type, header.misc, data, RECORD_HEADER_SIZE, 0, NULL};
+    if (in.bad)
+        return false;
+    u64 payload = header.type == RECORD_TRACING_DATA ? cursor_u32(&in)
+                  : header.type == RECORD_AUXTRACE   ? cursor_u64(&in)
+                                                     : 0;
+    bool sane = header.size >= (size_t)(in.at - data) && payload <= RECORD_PAYLOAD_MAX;
+    record->size = sane || (in.bad && header.size > available) ? header.size + payload : 0;
+    return record->size && record->size <= available;
+}
 
 /* Who, when and where: the front of a sample, or the trailer of any other kernel record.
  * A field that the event does not record is 0, or -1 for pid, tid and cpu. */

@@ -81,9 +81,10 @@ void lost_encode(struct buf *out, const struct perf_event_attr *attr, const stru
 struct sample_id record_who(const struct record *record);
 
 /* For other types: begin, append the body, end. `attr` and `who` are NULL for perf's own types,
- * which have no trailer. record_begin returns the offset that record_end needs. */
+ * which have no trailer. record_begin returns the offset that record_end needs. record_end pads
+ * the body; it is false, and takes the record back, if that is too long. */
 size_t record_begin(struct buf *out, u32 type, u16 misc);
-void record_end(struct buf *out, size_t begin, const struct perf_event_attr *attr,
+bool record_end(struct buf *out, size_t begin, const struct perf_event_attr *attr,
                 const struct sample_id *who);
 
 /* A view of the record that an encoder left at the front of `encoded`. */

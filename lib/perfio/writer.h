@@ -17,6 +17,7 @@ void writer_bytes(struct writer *writer, const void *records, size_t size);
 void writer_round(struct writer *writer);
 
 bool writer_failed(const struct writer *writer);
+bool writer_holds_data(const struct writer *writer);
 u64 writer_size(const struct writer *writer);
 int writer_flush(struct writer *writer, struct error *err);
 /* Completes the output and frees the writer. */

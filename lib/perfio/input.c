@@ -1,0 +1,99 @@
+#include "perfio/input.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "perfio/reader.h"
+
+enum {
+    READ_SIZE = 256 << 10,
+    /* Without this, each sample that trickles in would wake every later stage. */
+    FLUSH_INTERVAL_MS = 20,
+};
+
+u8 *window_room(struct window *window, size_t size)
+{
+    if (window->start) {
+        memmove(window->bytes.data, window->bytes.data + window->start, window_left(window));
+        window->bytes.size -= window->start;
+        window->start = 0;
+    }
+    u8 *room = buf_extend(&window->bytes, size);
+    window->bytes.size -= size;
+    return room;
+}
+
+void input_init(struct input *input, int fd)
+{
+    struct stat status;
+    *input = (struct input){.fd = fd, .allowance = UINT64_MAX};
+    input->regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool readable_within(int fd, int milliseconds)
+{
+    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    int ready;
+    do
+        ready = poll(&watch, 1, milliseconds);
+    while (ready < 0 && errno == EINTR);
+    return ready != 0;
+}
+
+/* False if the input stayed idle. */
+static bool wait_for_input(struct input *input)
+{
+    if (input->writer && writer_holds_data(input->writer)) {
+        u64 held_ms = (monotonic_ns() - input->flushed_at) / NS_PER_MS;
+        if (held_ms < FLUSH_INTERVAL_MS && readable_within(input->fd, FLUSH_INTERVAL_MS - held_ms))
+            return true;
+        writer_flush(input->writer, NULL);
+        input->flushed_at = monotonic_ns();
+    }
+    return !input->idle_ms || readable_within(input->fd, input->idle_ms);
+}
+
+int input_fill(struct input *input)
+{
+    if (!input->allowance)
+        return READ_END;
+    if (!input->regular && !wait_for_input(input))
+        return READ_IDLE;
+    size_t size = MIN(READ_SIZE, input->allowance);
+    u8 *room = window_room(&input->window, size);
+    ssize_t got;
+    while ((got = read(input->fd, room, size)) < 0) {
+        if (errno == EAGAIN)
+            readable_within(input->fd, -1);
+        else if (errno != EINTR)
+            return -errno;
+    }
+    input->window.bytes.size += got;
+    input->allowance -= got;
+    return got ? READ_RECORD : READ_END;
+}
+
+int input_make_seekable(struct input *input, struct error *err)
+{
+    int copy = open_scratch(err);
+    if (copy < 0)
+        return copy;
+    struct window *window = &input->window;
+    int status;
+    do {
+        status = write_all(copy, window->bytes.data + window->start, window_left(window));
+        window->start = window->bytes.size;
+    } while (status >= 0 && (status = input_fill(input)) > 0);
+    if (status < 0) {
+        close(copy);
+        errno = -status;
+        return fail_errno(err, "cannot copy it to a temporary file");
+    }
+    close(input->fd);
+    input->fd = copy;
+    input->regular = true;
+    return 0;
+}
