@@ -1,0 +1,115 @@
+#include "unwind/whole.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "unwind/binaries.h"
+
+struct whole_judge {
+    char *store;
+    struct binaries binaries;
+};
+
+/* Shell patterns. A task in do_exit has no user stack left to reach. */
+static const char *const kernel_roots[] = {
+    "kthread",           "ret_from_fork*",
+    "start_kernel",      "start_secondary",
+    "cpu_startup_entry", "secondary_startup_64*",
+    "common_startup_64", "secondary_start_kernel",
+    "do_exit",           NULL,
+};
+
+static const char *const user_roots[] = {
+    "main",
+    "_start",
+    "__libc_start_main*",
+    "__libc_start_call_main",
+    "libc_start_main_stage2",
+    "_dl_start_user",
+    "start_thread",
+    "thread_start",
+    "__start_context",
+    "runtime.goexit",
+    "runtime.goexit.abi0",
+    "runtime.main",
+    "runtime.mcall*",
+    "runtime.mstart*",
+    "runtime.rt0_go*",
+    "node::Start",
+    "JavaMain",
+    "thread_native_entry",
+    "Py_RunMain",
+    "py::main:*",
+    NULL,
+};
+
+/* Parts of the names that managed runtimes log. */
+static const char *const managed_roots[] = {
+    "::Main(",
+    "::<Main>$(",
+    "System.Threading.Thread::StartCallback(",
+    ".main(java.lang.String[])",
+    "java.lang.Thread.run()",
+    NULL,
+};
+
+static bool matches_any(const char *name, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (**patterns == *name && fnmatch(*patterns, name, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool contains_any(const char *name, const char *const *parts)
+{
+    for (; *parts; parts++)
+        if (strstr(name, *parts))
+            return true;
+    return false;
+}
+
+static bool just_before(struct binary *binary, u64 address, enum landmark landmark, u64 reach)
+{
+    u64 next = binary_landmark(binary, landmark);
+    return address < next && next - address <= reach;
+}
+
+/* In glibc and musl, the local functions that call main and a thread's routine have no name once
+ * stripped, but each stands right before the exported function of its source file. */
+static bool is_root_by_place(struct whole_judge *judge, const struct image *image, u64 offset)
+{
+    struct binary *binary = image ? binaries_find(&judge->binaries, image) : NULL;
+    u64 address;
+    if (!binary || !cfi_address_of(binary->table, offset, &address))
+        return false;
+    return just_before(binary, address, LANDMARK_START_MAIN, 160) ||
+           just_before(binary, address, LANDMARK_PTHREAD_CREATE, 768) ||
+           cfi_row_at(binary->table, address)->kind == CFI_OUTERMOST;
+}
+
+bool whole_is_root(struct whole_judge *judge, bool kernel, const char *name,
+                   const struct image *image, u64 offset)
+{
+    if (kernel)
+        return name && matches_any(name, kernel_roots);
+    /* musl's name for its thread routine is too common to go by. */
+    if (!name || strcmp(name, "start") == 0)
+        return is_root_by_place(judge, image, offset);
+    return matches_any(name, user_roots) || contains_any(name, managed_roots);
+}
+
+struct whole_judge *whole_judge_new(const char *store)
+{
+    struct whole_judge *judge = xcalloc(1, sizeof *judge);
+    judge->store = xstrdup(store);
+    judge->binaries.store = judge->store;
+    return judge;
+}
+
+void whole_judge_free(struct whole_judge *judge)
+{
+    binaries_free(&judge->binaries);
+    free(judge->store);
+    free(judge);
+}
