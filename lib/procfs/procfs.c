@@ -90,12 +90,15 @@ int proc_comm(pid_t pid, char comm[PROC_COMM_SIZE])
     return status;
 }
 
+bool proc_stat_alive(const struct proc_stat *stat)
+{
+    return (stat->state != 'Z' && stat->state != 'X') || stat->threads > 1;
+}
+
 bool proc_alive(pid_t pid)
 {
     struct proc_stat stat;
-    if (proc_stat(pid, &stat) < 0)
-        return false;
-    return (stat.state != 'Z' && stat.state != 'X') || stat.threads > 1;
+    return proc_stat(pid, &stat) == 0 && proc_stat_alive(&stat);
 }
 
 static int add_numbered(const char *path, void *out)

@@ -58,6 +58,7 @@ int proc_thread_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 int proc_comm(pid_t pid, char comm[PROC_COMM_SIZE]);
 /* False for a zombie, unless some of its threads still run. */
 bool proc_alive(pid_t pid);
+bool proc_stat_alive(const struct proc_stat *stat);
 /* When it started, on CLOCK_MONOTONIC and on the wall clock; both up to a tick early. */
 u64 proc_start_monotonic_ns(const struct proc_stat *stat);
 u64 proc_start_realtime_ns(const struct proc_stat *stat);

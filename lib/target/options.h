@@ -1,0 +1,56 @@
+/* The options that recorders share. A tool's table lists the ones that it takes. */
+#pragma once
+
+#include "target/target.h"
+
+enum stacks_mode {
+    STACKS_AUTO,
+    STACKS_FP,
+    STACKS_DWARF,
+};
+
+/* Zero means that an option was not given. It owns the target, and borrows `event`. */
+struct recorder_options {
+    struct target target;
+    u64 rate;
+    const char *event;
+    enum stacks_mode stacks;
+    u64 duration_ns;
+    u64 buffer_size;
+    bool thread_time;
+    bool off_cpu;
+};
+
+enum {
+    RECORDER_RATE = 0x7100,
+    RECORDER_EVENT,
+    RECORDER_STACKS,
+    RECORDER_DURATION,
+    RECORDER_BUFFER_SIZE,
+    RECORDER_THREAD_TIME,
+    RECORDER_OFF_CPU,
+};
+
+/* clang-format off */
+#define OPTION_RATE {"rate", required_argument, NULL, RECORDER_RATE}
+#define OPTION_EVENT {"event", required_argument, NULL, RECORDER_EVENT}
+#define OPTION_STACKS {"stacks", required_argument, NULL, RECORDER_STACKS}
+#define OPTION_DURATION {"duration", required_argument, NULL, RECORDER_DURATION}
+#define OPTION_BUFFER_SIZE {"buffer-size", required_argument, NULL, RECORDER_BUFFER_SIZE}
+#define OPTION_THREAD_TIME {"thread-time", no_argument, NULL, RECORDER_THREAD_TIME}
+#define OPTION_OFF_CPU {"off-cpu", no_argument, NULL, RECORDER_OFF_CPU}
+/* clang-format on */
+
+/* Takes one of those, or one of TARGET_OPTIONS. Returns 0, or a negative errno for misuse. */
+int recorder_option(struct recorder_options *options, int option, const char *value,
+                    struct error *err);
+
+/* How large each CPU's ring should be, and how much stack a sample may carry in a ring of that
+ * size. Both shrink as cores are added, so that the total stays within what a pipe can take. */
+size_t recorder_ring_size(size_t cpu_count);
+u32 recorder_snapshot_size(size_t ring_size, u64 rate);
+
+enum {
+    RECORDER_DEFAULT_RATE = 1000,
+    RECORDER_SNAPSHOT_MAX = 32768,
+};

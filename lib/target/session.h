@@ -1,0 +1,44 @@
+/* The life of a recorder: waiting for work, and every reason to stop. One to a process. */
+#pragma once
+
+#include "base/buf.h"
+#include "target/target.h"
+
+enum session_state {
+    SESSION_RUNNING,
+    SESSION_OVER,   /* a signal came, the time is up or the targets are gone: finish, exit 0 */
+    SESSION_BROKEN, /* stdout is closed or cannot be written: stop at once */
+};
+
+struct session {
+    const struct target *target; /* borrowed */
+    enum session_state state;
+    u64 deadline;
+    u64 next_check;
+    /* For a recorder that must never wait for its reader: see session_open_output. */
+    struct buf output;
+    size_t written;
+    size_t released;
+    int output_flags;
+    int output_error;
+};
+
+/* Catches INT, TERM and HUP even if they were ignored or blocked, and ignores PIPE. Call it first:
+ * a signal during the set-up then ends the recording cleanly too. */
+void session_begin(struct session *session, const struct target *target);
+/* Starts the clock. Zero is no limit. */
+void session_limit(struct session *session, u64 duration_ns);
+/* Waits until `fd` (or -1) is readable, CLOCK_MONOTONIC reaches `until`, or the session ends.
+ * It returns early now and then. */
+enum session_state session_wait(struct session *session, int fd, u64 until);
+
+/* Begins a pipe stream on stdout. Append whole records to `output` and call session_release:
+ * what the reader cannot take now is written during later waits. */
+int session_open_output(struct session *session, struct error *err);
+/* Appends a FINISHED_ROUND. */
+void session_round(struct session *session);
+void session_release(struct session *session);
+/* Whether the reader is so far behind that samples should be dropped, and counted as lost. */
+bool session_congested(const struct session *session);
+/* Writes the rest, however long that takes, and lets the reader see the end of the stream. */
+int session_close_output(struct session *session, struct error *err);

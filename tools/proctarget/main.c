@@ -1,0 +1,121 @@
+/* proctarget: checks a recording's target, and answers the driver's questions about it. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "runtime.h"
+#include "target/options.h"
+
+enum question {
+    ASK_NOTHING,
+    ASK_PIDS,
+    ASK_FOLDER,
+    ASK_PERF_CGROUP,
+    ASK_STACKS,
+    ASK_SNAPSHOT_SIZE,
+};
+
+static const struct cli cli = {
+    .name = "proctarget",
+    .help = "usage: proctarget [TARGET] [QUESTION]\n"
+            "Check what is to be recorded, and answer one question about it.\n"
+            "\n"
+            "Targets (with none, every process in sight):\n" TARGET_HELP "\n"
+            "Questions:\n"
+            "  --pids               its processes, one a line\n"
+            "  --folder             its cgroup's folder\n"
+            "  --perf-cgroup        its cgroup as perf -G wants it; status 1 if perf cannot\n"
+            "  --stacks [COMMAND]   fp if it (or COMMAND) keeps frame pointers, else dwarf\n"
+            "  --snapshot-size      the bytes of stack for perf to take with each sample\n"
+            "  --rate HZ            the sampling rate, for --snapshot-size (1000)\n"
+            "\n"
+            "example:\n"
+            "  proctarget --container 4f2a --pids\n",
+    .options =
+        (const struct option[]){
+            TARGET_OPTIONS,
+            OPTION_RATE,
+            {"pids", no_argument, NULL, ASK_PIDS},
+            {"folder", no_argument, NULL, ASK_FOLDER},
+            {"perf-cgroup", no_argument, NULL, ASK_PERF_CGROUP},
+            {"stacks", no_argument, NULL, ASK_STACKS},
+            {"snapshot-size", no_argument, NULL, ASK_SNAPSHOT_SIZE},
+            {0},
+        },
+};
+
+static void print_pids(const struct target *target)
+{
+    struct pids pids = {0};
+    target_list(target, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        printf("%d\n", pids.items[i]);
+    pids_free(&pids);
+}
+
+static bool keeps_frame_pointers(const struct target *target)
+{
+    /* With no target, anything may start later. */
+    if (target->kind == TARGET_ALL)
+        return false;
+    struct pids pids = {0};
+    target_list(target, &pids);
+    bool keeps = proctarget_keep_frame_pointers(&pids);
+    pids_free(&pids);
+    return keeps;
+}
+
+/* perf sends whole snapshots down the pipe, used or not, so it gets half the room. */
+static u32 perf_snapshot_size(u64 rate)
+{
+    size_t ring_size = recorder_ring_size((size_t)sysconf(_SC_NPROCESSORS_ONLN));
+    return recorder_snapshot_size(ring_size / 2, rate ? rate : RECORDER_DEFAULT_RATE);
+}
+
+static int answer(enum question question, const struct recorder_options *options,
+                  const char *command)
+{
+    const struct target *target = &options->target;
+    if (question == ASK_PIDS) {
+        print_pids(target);
+    } else if (question == ASK_FOLDER) {
+        puts(target->cgroup);
+    } else if (question == ASK_PERF_CGROUP) {
+        /* perf splits the name at commas, and takes it from the mount of the controller. */
+        if (!target->cgroup_perf_event || strchr(target->cgroup_name, ','))
+            return 1;
+        puts(target->cgroup_name);
+    } else if (question == ASK_STACKS) {
+        bool keeps = command ? proctarget_command_keeps_frame_pointers(command)
+                             : keeps_frame_pointers(target);
+        puts(keeps ? "fp" : "dwarf");
+    } else if (question == ASK_SNAPSHOT_SIZE) {
+        printf("%u\n", perf_snapshot_size(options->rate));
+    }
+    return 0;
+}
+
+TOOL_MAIN(proctarget)
+{
+    struct recorder_options options = {0};
+    enum question question = ASK_NOTHING;
+    struct error err;
+    for (int option; (option = cli_next(&cli, argc, argv)) != -1;) {
+        if (option <= ASK_SNAPSHOT_SIZE && question != ASK_NOTHING)
+            cli_misuse("ask one question at a time");
+        if (option <= ASK_SNAPSHOT_SIZE)
+            question = (enum question)option;
+        else if (recorder_option(&options, option, optarg, &err) < 0)
+            cli_misuse("%s", err.text);
+    }
+    const char *command = question == ASK_STACKS && optind < argc ? argv[optind++] : NULL;
+    if (optind < argc)
+        cli_misuse("unexpected argument '%s'", argv[optind]);
+    if ((question == ASK_FOLDER || question == ASK_PERF_CGROUP) &&
+        options.target.kind != TARGET_CGROUP)
+        cli_misuse("that question needs --cgroup or --container");
+    int status = target_resolve(&options.target, &err) < 0 ? msg_report(&err)
+                                                           : answer(question, &options, command);
+    target_free(&options.target);
+    return cli_finish(status);
+}
