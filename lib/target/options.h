@@ -22,7 +22,7 @@ struct recorder_options {
 };
 
 enum {
-    RECORDER_RATE = 0x7100,
+    RECORDER_RATE = 0x6100,
     RECORDER_EVENT,
     RECORDER_STACKS,
     RECORDER_DURATION,

@@ -27,7 +27,7 @@ struct target {
 
 /* For a tool's table of options, its help, and the `default:` of its switch. */
 enum {
-    TARGET_OPTION_PID = 0x7000,
+    TARGET_OPTION_PID = 0x6000,
     TARGET_OPTION_CGROUP,
     TARGET_OPTION_CONTAINER,
 };
