@@ -13,7 +13,7 @@
 struct pmu_part {
     char pmu[64];
     /* Holds size, type, the configs, the breakpoint fields, and what the name's modifiers set
-     * (exclude_*, precise_ip, pinned, exclusive). The rest is zero, for the caller to fill. */
+     * (exclude_*, precise_ip, pinned, exclusive) or its period= or freq= term. The rest is zero. */
     struct perf_event_attr attr;
     bool some_cpus; /* it may be opened only on `cpus` */
     cpu_set_t cpus;
@@ -22,7 +22,8 @@ struct pmu_part {
 /* Owns its pointers until pmu_event_free. */
 struct pmu_event {
     char *encoding; /* what `perf -e` takes; pmu_resolve takes it too */
-    char unit[32];  /* of count * scale; may be empty */
+    char modifiers[16];
+    char unit[32]; /* of count * scale; may be empty */
     double scale;
     bool hardware;    /* it needs a counter, which someone else may hold */
     bool count_only;  /* it cannot sample */
@@ -37,9 +38,12 @@ struct pmu_event {
 int pmu_resolve(const char *root, const char *name, struct pmu_event *event, struct error *err);
 void pmu_event_free(struct pmu_event *event);
 
-/* The length of the first name in a comma-separated list: a comma inside pmu/.../ does not end it.
- * The encoding of an event with several parts can be such a list, and pmu_resolve joins it again.
- */
+/* Adds perf's modifier letters, such as "u", to the attrs and the encoding. */
+void pmu_event_modify(struct pmu_event *event, const char *letters);
+/* Whether it still counts something with "u" added, and its name did not choose a side. */
+bool pmu_event_allows_user_only(const struct pmu_event *event);
+
+/* The length of the first name in a comma-separated list; a comma in pmu/.../ does not end it. */
 size_t pmu_name_length(const char *list);
 
 static inline bool pmu_part_has_cpu(const struct pmu_part *part, int cpu)
