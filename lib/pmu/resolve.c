@@ -156,7 +156,7 @@ static int add_family(struct lookup *l, const char *family, const char *terms)
     char *spelled = NULL;
     int result = 0;
     for (size_t i = 0; result == 0 && i < l->devices.count; i++) {
-        if (!pmu_device_matches(&l->devices.list[i], family))
+        if (!pmu_name_covers(l->devices.list[i].name, family))
             continue;
         first = first ? first : &l->devices.list[i];
         result = add_device_terms(l, &l->devices.list[i], terms, &spelled);

@@ -83,11 +83,10 @@ static bool in_family(const char *device, const char *family)
     return !*rest || (rest[0] == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);
 }
 
-bool pmu_device_matches(const struct pmu_device *device, const char *name)
+bool pmu_name_covers(const char *device, const char *name)
 {
-    return pmu_same_name(device->name, name) || in_family(device->name, name) ||
-           (starts_with(device->name, "uncore_") &&
-            in_family(device->name + strlen("uncore_"), name));
+    return pmu_same_name(device, name) || in_family(device, name) ||
+           (starts_with(device, "uncore_") && in_family(device + strlen("uncore_"), name));
 }
 
 struct pmu_part *pmu_add_part(struct pmu_event *event, const char *pmu, u32 type)

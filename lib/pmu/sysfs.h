@@ -25,7 +25,7 @@ void pmu_devices_free(struct pmu_devices *devices);
 const struct pmu_device *pmu_device_named(const struct pmu_devices *devices, const char *name);
 const struct pmu_device *pmu_device_of_type(const struct pmu_devices *devices, u32 type);
 /* Whether `name` is the device's, or its family's: uncore_imc and imc both mean uncore_imc_0. */
-bool pmu_device_matches(const struct pmu_device *device, const char *name);
+bool pmu_name_covers(const char *device, const char *name);
 
 /* Appends a part with only its size, type and CPUs set. */
 struct pmu_part *pmu_add_part(struct pmu_event *event, const char *pmu, u32 type);
