@@ -10,7 +10,8 @@ static const struct {
 } runtimes[] = {
     [JIT_NONE] = {"none", ""},
     [JIT_DOTNET] = {"dotnet", "record with 'collect start --wake', or start it with "
-                              "DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
+                              "DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2 "
+                              "(COMPlus_PerfMapEnabled=1 before .NET 8)"},
     [JIT_JAVA] = {"java", "record with 'collect start --wake', or run 'jcmd PID Compiler.perfmap' "
                           "before the recording ends"},
     [JIT_NODE] = {"node", "start it with "

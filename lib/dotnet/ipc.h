@@ -1,0 +1,27 @@
+/* The diagnostics socket of a .NET process, reached from any namespace and as its user. The
+ * protocol is ipc-protocol.md in dotnet/diagnostics: one command a connection.
+ * Functions that return int give a negative errno on failure. Deadlines are monotonic_ns values. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/msg.h"
+
+/* A command's set, then its id. */
+enum dotnet_command {
+    DOTNET_STOP_TRACING = 0x0201,
+    DOTNET_COLLECT_TRACING2 = 0x0203,
+    DOTNET_ENABLE_PERF_MAP = 0x0405,
+    DOTNET_DISABLE_PERF_MAP = 0x0406,
+};
+
+/* A non-blocking descriptor. -ENOENT if the process has no socket: it is not .NET, is still
+ * starting, or has its diagnostics off. */
+int dotnet_connect(pid_t pid, struct error *err);
+
+/* Sends a command and replaces `reply` with the answer's payload. What follows that, such as a
+ * nettrace, is left to be read from `fd`. -ETIMEDOUT at the deadline; -ENOTSUP if the runtime does
+ * not know the command. */
+int dotnet_command(int fd, enum dotnet_command command, const struct buf *payload,
+                   struct buf *reply, u64 deadline, struct error *err);

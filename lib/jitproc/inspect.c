@@ -1,0 +1,164 @@
+#include "jitproc/inspect.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "jitlog/jitlog.h"
+#include "jitproc/hotspot.h"
+#include "jitproc/peer.h"
+#include "procfs/maps.h"
+
+enum {
+    FIRST_DOTNET_TO_WAKE = 8
+};
+
+static const char *dotnet_setting(struct buf *environment, const char *name)
+{
+    char variable[64];
+    snprintf(variable, sizeof variable, "DOTNET_%s", name);
+    const char *value = peer_getenv(environment, variable);
+    snprintf(variable, sizeof variable, "COMPlus_%s", name);
+    return value ? value : peer_getenv(environment, variable);
+}
+
+static bool is_zero(const char *value)
+{
+    return value && strcmp(value, "0") == 0;
+}
+
+static bool is_on(const char *value)
+{
+    return value && !is_zero(value);
+}
+
+static void inspect_dotnet(struct jit_process *process, const struct proc_maps *maps,
+                           struct buf *environment)
+{
+    static const char framework[] = "/Microsoft.NETCore.App/";
+    for (size_t i = 0; i < maps->count; i++) {
+        const char *version = strstr(maps->items[i].path, framework);
+        long major = version ? strtol(version + strlen(framework), NULL, 10) : 0;
+        if (major > 0 && major < FIRST_DOTNET_TO_WAKE)
+            process->obstacle = OBSTACLE_TOO_OLD;
+    }
+    if (!process->obstacle && (is_zero(dotnet_setting(environment, "EnableDiagnostics")) ||
+                               is_zero(dotnet_setting(environment, "EnableDiagnostics_IPC"))))
+        process->obstacle = OBSTACLE_DISABLED;
+    process->logs_by_request = is_on(dotnet_setting(environment, "PerfMapEnabled"));
+    const char *folder = dotnet_setting(environment, "PerfMapJitDumpPath");
+    if (folder) {
+        free(process->log_folder);
+        process->log_folder = xstrdup(folder);
+    }
+}
+
+/* Whether the command line itself, which we never add to, asks for a log. */
+static bool command_asks_for_log(const struct jit_process *process)
+{
+    static const char *const options[] = {"--perf-", "--perf_", "-Xperf", "DumpPerfMapAtExit"};
+    struct buf command = {0};
+    proc_read(process->pid, "cmdline", &command);
+    bool found = false;
+    const char *word = buf_cstr(&command);
+    for (const char *end = word + command.size; word < end; word += strlen(word) + 1) {
+        for (size_t i = 0; i < COUNT_OF(options); i++)
+            found |= strstr(word, options[i]) != NULL;
+        found |= strcmp(word, "-X") == 0 && starts_with(MIN(word + 3, end), "perf");
+    }
+    buf_free(&command);
+    return found;
+}
+
+static void inspect_settings(struct jit_process *process, const struct proc_maps *maps)
+{
+    struct buf environment = {0};
+    proc_read(process->pid, "environ", &environment);
+    if (process->runtime == JIT_DOTNET)
+        inspect_dotnet(process, maps, &environment);
+    else if (process->runtime == JIT_JAVA)
+        hotspot_inspect(process, maps, &environment);
+    else
+        process->obstacle = OBSTACLE_NO_SWITCH;
+    const char *launched = peer_getenv(&environment, "PERFPIPE_LAUNCH_LOGS");
+    process->logs_by_launch = launched && strstr(launched, jit_runtime_name(process->runtime)) &&
+                              !command_asks_for_log(process);
+    buf_free(&environment);
+}
+
+static bool cannot_write_logs(const struct jit_process *process)
+{
+    int folder = peer_resolve(process->pid, process->log_folder);
+    if (folder < 0)
+        return folder == -ENOENT;
+    struct statvfs disk;
+    bool read_only = fstatvfs(folder, &disk) == 0 && disk.f_flag & ST_RDONLY;
+    close(folder);
+    return read_only;
+}
+
+static void inspect_mappings(struct jit_process *process, const struct proc_maps *maps)
+{
+    for (size_t i = 0; i < maps->count; i++) {
+        const char *path = maps->items[i].path;
+        /* Where one runtime hosts another, the one that can be woken counts. */
+        enum jit_runtime runtime = jit_runtime_of_file(path);
+        if (runtime && (!process->runtime || runtime < process->runtime))
+            process->runtime = runtime;
+        if (!process->dump_path && jitlog_is_dump_path(path, NULL))
+            process->dump_path = xstrdup(path);
+    }
+}
+
+int jit_inspect(pid_t pid, struct jit_process *process)
+{
+    *process = (struct jit_process){.pid = pid, .log_folder = xstrdup("/tmp")};
+    struct proc_maps maps = {0};
+    int status = proc_status(pid, &process->status);
+    if (status == 0)
+        status = proc_stat(pid, &process->stat);
+    if (status == 0)
+        status = proc_maps(pid, &maps);
+    if (status == 0)
+        inspect_mappings(process, &maps);
+    if (process->runtime) {
+        inspect_settings(process, &maps);
+        if (cannot_write_logs(process))
+            process->obstacle = OBSTACLE_READ_ONLY;
+    }
+    proc_maps_free(&maps);
+    return status;
+}
+
+void jit_process_free(struct jit_process *process)
+{
+    free(process->log_folder);
+    free(process->dump_path);
+    *process = (struct jit_process){0};
+}
+
+bool jit_is_writing_map(const struct jit_process *process)
+{
+    char name[32];
+    snprintf(name, sizeof name, "/perf-%d.map", process->status.inner_pid);
+    int fd = proc_open(process->pid, "fd", O_RDONLY | O_DIRECTORY);
+    DIR *files = fd < 0 ? NULL : fdopendir(fd);
+    if (!files)
+        return false;
+    bool found = false;
+    for (const struct dirent *file; !found && (file = readdir(files));) {
+        char link[sizeof file->d_name + 8];
+        snprintf(link, sizeof link, "fd/%s", file->d_name);
+        char *path = proc_link(process->pid, link);
+        found = path && ends_with(path, name);
+        free(path);
+    }
+    closedir(files);
+    return found;
+}
