@@ -23,6 +23,7 @@ struct reader {
     bool begun;
     bool unpacking;
     bool truncated;
+    bool quiet;
     bool sized;     /* a file that says how long its data is */
     bool abandoned; /* a file whose writer never came back to say so */
     struct buf rewritten;
@@ -82,6 +83,11 @@ void reader_flush_before_waiting(struct reader *reader, struct writer *writer)
 void reader_set_idle(struct reader *reader, int milliseconds)
 {
     reader->input.idle_ms = MAX(milliseconds, 0);
+}
+
+void reader_set_quiet(struct reader *reader)
+{
+    reader->quiet = true;
 }
 
 /* READ_RECORD once the window holds `size` bytes, or why it does not. */
@@ -183,7 +189,7 @@ static int end(struct reader *reader)
 {
     bool cut = window_left(&reader->input.window) || window_left(&reader->unpacker.window) ||
                reader->abandoned || (reader->sized && reader->input.allowance);
-    if (cut && !reader->truncated) {
+    if (cut && !reader->truncated && !reader->quiet) {
         char *cause = xformat("'%s' is truncated: its whole records were read", reader->name);
         note_problem("truncated", cause,
                      "copy it again, or let the recorder end by itself and with room on its disk");

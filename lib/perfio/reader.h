@@ -32,6 +32,9 @@ void reader_flush_before_waiting(struct reader *reader, struct writer *writer);
  * up what it holds. */
 void reader_set_idle(struct reader *reader, int milliseconds);
 
+/* For a second pass over one file: a truncation is not noted again. */
+void reader_set_quiet(struct reader *reader);
+
 /* READ_RECORD, READ_END, READ_IDLE, or a negative errno. The record is valid until the next
  * call. A stream cut short ends normally after its last whole record, with a noted problem. */
 int reader_next(struct reader *reader, struct record *record, struct error *err);

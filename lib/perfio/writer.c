@@ -105,7 +105,8 @@ int writer_flush(struct writer *writer, struct error *err)
 {
     if (!writer->error)
         writer->error = -MIN(write_all(writer->fd, writer->pending.data, writer->pending.size), 0);
-    writer->flushed += writer->pending.size;
+    if (!writer->error)
+        writer->flushed += writer->pending.size;
     writer->pending.size = 0;
     if (!writer->error)
         return 0;

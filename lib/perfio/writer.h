@@ -18,6 +18,7 @@ void writer_round(struct writer *writer);
 
 bool writer_failed(const struct writer *writer);
 bool writer_holds_data(const struct writer *writer);
+/* Once a failure has been flushed, this is the size of the output's whole records. */
 u64 writer_size(const struct writer *writer);
 int writer_flush(struct writer *writer, struct error *err);
 /* Completes the output and frees the writer. */

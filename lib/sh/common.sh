@@ -29,6 +29,20 @@ misuse() {
     exit 2
 }
 
+# note_problem CODE CAUSE FIX, and note_fact KEY VALUE: as in lib/base/notes.h.
+note_problem() {
+    printf 'problem\t%s\t%s\t%s\n' "$1" "$2" "$3" >>"$PERFPIPE_NOTES"
+}
+
+note_fact() {
+    printf 'fact\t%s\t%s\n' "$1" "$2" >>"$PERFPIPE_NOTES"
+}
+
+# with_target COMMAND...: runs it with the options for $PIDS or $CGROUP appended.
+with_target() {
+    "$@" ${PIDS:+--pid "$PIDS"} ${CGROUP:+--cgroup "$CGROUP"}
+}
+
 show_help() {
     cat "$SHARE/help/$1.txt" || exit 1
     exit 0

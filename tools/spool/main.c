@@ -1,0 +1,226 @@
+/* spool: the end of a live pipeline. It keeps the stream on disk, within limits. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/notes.h"
+#include "cli/cli.h"
+#include "perfio/reader.h"
+#include "perfio/sideband.h"
+#include "perfio/writer.h"
+
+enum {
+    OPTION_MAX_SIZE = 1,
+    OPTION_STOP,
+    OPTION_READY,
+    OPTION_PROGRESS,
+    TICK_MS = 250,
+    ROOM_CHECK_BYTES = 256 << 10,
+    /* Finishing writes the stream again with JIT names, and then the archive. */
+    FINISH_COPIES = 2,
+    FINISH_SLACK = 1 << 20,
+    FIRST_PERF_WITH_INIT = 6, /* the major version that began to write FINISHED_INIT */
+};
+
+static const struct cli cli = {
+    .name = "spool",
+    .help = "usage: spool [OPTION]... FILE\n"
+            "Keep the perf stream on stdin in FILE, and stop while the disk still has room to\n"
+            "build an archive from it. At the end, print SAMPLES, BYTES and LOST.\n"
+            "\n"
+            "  --max-size SIZE   stop at this size, as in 500M\n"
+            "  --stop PID        at a limit send PID a SIGTERM, and read on to the end\n"
+            "  --ready FD        write a line to FD once the recorder is running\n"
+            "  --progress        show time, samples, size and losses, if stderr is a terminal\n"
+            "\n"
+            "example:\n"
+            "  perfrec --pid 1234 | idinject | stackwalk | spool --max-size 100M app.data\n",
+    .options =
+        (const struct option[]){
+            {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+            {"stop", required_argument, NULL, OPTION_STOP},
+            {"ready", required_argument, NULL, OPTION_READY},
+            {"progress", no_argument, NULL, OPTION_PROGRESS},
+            {0},
+        },
+};
+
+struct spool {
+    u64 max_size;
+    pid_t stop_pid;
+    int ready_fd;
+    bool progress;
+
+    int fd;
+    struct reader *reader;
+    struct writer *writer;
+    bool full;
+    u64 ready_at;
+    u64 ticked_at;
+    u64 checked_size;
+    u64 samples;
+    struct losses losses;
+};
+
+static void reach_limit(struct spool *spool, const char *code, const char *why, const char *fix)
+{
+    if (spool->full)
+        return;
+    spool->full = true;
+    char *cause = xformat("the recording stopped early: %s", why);
+    note_problem(code, cause, fix);
+    free(cause);
+    if (spool->stop_pid)
+        kill(spool->stop_pid, SIGTERM);
+}
+
+static void run_out_of_room(struct spool *spool)
+{
+    reach_limit(spool, "disk-full", "its disk was nearly full",
+                "free some space, record to another disk with --output, or lower --rate");
+}
+
+static void check_room(struct spool *spool)
+{
+    struct statvfs disk;
+    spool->checked_size = writer_size(spool->writer);
+    if (fstatvfs(spool->fd, &disk) == 0 && disk.f_blocks &&
+        (u64)disk.f_bavail * disk.f_frsize < spool->checked_size * FINISH_COPIES + FINISH_SLACK)
+        run_out_of_room(spool);
+}
+
+static void become_ready(struct spool *spool)
+{
+    if (spool->ready_at)
+        return;
+    spool->ready_at = monotonic_ns();
+    if (spool->ready_fd < 0)
+        return;
+    write_all(spool->ready_fd, "ready\n", 6);
+    close(spool->ready_fd);
+}
+
+/* An old perf writes nothing more until its first sample, so silence is its only sign. */
+static bool is_ready_when_silent(const struct spool *spool)
+{
+    const char *version = header_string(reader_header(spool->reader), FEATURE_VERSION);
+    return version && strtol(version, NULL, 10) < FIRST_PERF_WITH_INIT;
+}
+
+static void tick(struct spool *spool)
+{
+    u64 now = monotonic_ns();
+    if (now - spool->ticked_at < TICK_MS * NS_PER_MS)
+        return;
+    spool->ticked_at = now;
+    check_room(spool);
+    u64 seconds = (now - spool->ready_at) / NS_PER_SECOND;
+    /* The cursor goes back to the margin, so that any other message begins its own line. */
+    if (spool->progress && spool->ready_at && seconds)
+        fprintf(stderr, "%llu:%02llu  %llu samples  %.1f MB  %llu lost\033[K\r",
+                (unsigned long long)seconds / 60, (unsigned long long)seconds % 60,
+                (unsigned long long)spool->samples, (double)writer_size(spool->writer) / (1 << 20),
+                (unsigned long long)losses_total(&spool->losses));
+}
+
+static void keep(struct spool *spool, const struct record *record)
+{
+    if (record->type == RECORD_FINISHED_ROUND || record->type == RECORD_FINISHED_INIT) {
+        become_ready(spool);
+        tick(spool);
+    }
+    /* Pid 0 is the idle task, or a process outside our pid namespace: neither is ours to keep. */
+    if (spool->full || (record->time && record->type != PERF_RECORD_LOST &&
+                        record->type != PERF_RECORD_THROTTLE && record_who(record).pid == 0))
+        return;
+    if (writer_size(spool->writer) + record->size > spool->max_size) {
+        reach_limit(spool, "max-size", "it reached its size limit",
+                    "raise --max-size, or lower --rate");
+        return;
+    }
+    writer_record(spool->writer, record);
+    spool->samples += record->type == PERF_RECORD_SAMPLE;
+    losses_add(&spool->losses, record);
+    if (writer_size(spool->writer) - spool->checked_size >= ROOM_CHECK_BYTES)
+        check_room(spool);
+}
+
+/* A full disk ends the recording as a limit does. Any other failure to write is an error. */
+static int check_writes(struct spool *spool, struct error *err)
+{
+    int status = writer_flush(spool->writer, err);
+    if (status != -ENOSPC && status != -EDQUOT && status != -EFBIG)
+        return status;
+    if (ftruncate(spool->fd, (off_t)writer_size(spool->writer)) < 0)
+        return status;
+    run_out_of_room(spool);
+    return 0;
+}
+
+static int copy(struct spool *spool, struct error *err)
+{
+    struct record record;
+    int status;
+    while ((status = reader_next(spool->reader, &record, err)) > 0) {
+        if (status == READ_RECORD) {
+            keep(spool, &record);
+        } else {
+            if (is_ready_when_silent(spool))
+                become_ready(spool);
+            tick(spool);
+        }
+        if (!spool->full && writer_failed(spool->writer) && (status = check_writes(spool, err)) < 0)
+            break;
+        if (spool->full && !spool->stop_pid)
+            break;
+    }
+    return status < 0 ? status : check_writes(spool, err);
+}
+
+TOOL_MAIN(spool)
+{
+    struct spool spool = {.max_size = UINT64_MAX, .ready_fd = -1};
+    struct error err;
+
+    for (int option; (option = cli_next(&cli, argc, argv)) != -1;) {
+        if (option == OPTION_MAX_SIZE)
+            spool.max_size = cli_size();
+        else if (option == OPTION_STOP)
+            spool.stop_pid = (pid_t)cli_number(1, INT_MAX);
+        else if (option == OPTION_READY)
+            spool.ready_fd = (int)cli_number(0, INT_MAX);
+        else
+            spool.progress = isatty(STDERR_FILENO);
+    }
+    if (optind != argc - 1)
+        cli_misuse("give one file to write");
+    const char *path = argv[optind++];
+    spool.reader = reader_open(cli_input(argc, argv), &err);
+    spool.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (spool.fd < 0) {
+        fail_errno(&err, "cannot write '%s'", path);
+        reader_close(spool.reader);
+        return msg_report(&err);
+    }
+    signal(SIGXFSZ, SIG_IGN);
+    cli_drain_on_interrupt(STDIN_FILENO);
+    spool.writer = writer_pipe(spool.fd);
+    reader_flush_before_waiting(spool.reader, spool.writer);
+    reader_set_idle(spool.reader, TICK_MS);
+
+    int status = copy(&spool, &err);
+    if (spool.progress)
+        fputs("\r\033[K", stderr);
+    printf("%llu\t%llu\t%llu\n", (unsigned long long)spool.samples,
+           (unsigned long long)writer_size(spool.writer),
+           (unsigned long long)losses_total(&spool.losses));
+    reader_close(spool.reader);
+    writer_close(spool.writer, NULL);
+    return cli_finish(status < 0 ? msg_report(&err) : 0);
+}
