@@ -23,6 +23,7 @@ enum {
 /* All that turns a mapping's file offset into a symbol's address. */
 struct elf_layout {
     bool is_64_bit;
+    bool has_interpreter;
     u16 type;    /* ET_ */
     u16 machine; /* EM_ */
     u64 entry;
@@ -31,7 +32,7 @@ struct elf_layout {
 };
 
 struct elf_section {
-    const u8 *data; /* unpacked; NULL for a section with no contents */
+    const u8 *data; /* unpacked */
     u64 size;
     u64 address;
 };
@@ -58,7 +59,7 @@ struct build_id elffile_build_id(struct elffile *file);
 struct build_id elffile_identity(struct elffile *file);
 enum elf_grade elffile_grade(struct elffile *file);
 
-/* False if there is no such section, or it cannot be read. */
+/* False if there is no such section, or it has no contents that can be read. */
 bool elffile_section(struct elffile *file, const char *name, struct elf_section *section);
 /* The same without reading the contents: `data` is NULL. */
 bool elffile_extent(struct elffile *file, const char *name, struct elf_section *section);
@@ -73,3 +74,5 @@ u32 elffile_crc(struct elffile *file);
 
 /* The address that the code at a file offset was linked for. False outside every segment. */
 bool elf_layout_address(const struct elf_layout *layout, u64 offset, u64 *address);
+/* The build-id in a run of ELF notes, such as /sys/kernel/notes; size 0 if there is none. */
+struct build_id elf_notes_build_id(const void *notes, size_t size, size_t alignment);

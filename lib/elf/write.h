@@ -12,7 +12,8 @@ int elf_write_symbols(int fd, const struct elf_layout *layout, const struct buil
 int elf_write_jit(int fd, const struct build_id *id, const struct symtab *table);
 
 /* What a stack walker needs of `file`: its segments, .eh_frame, .eh_frame_hdr and .debug_frame at
- * their own addresses, and the extents of .text, .init, .fini and the .plt sections.
+ * their own addresses, the extents of its code sections and Go's line table, and its dynamic
+ * symbols.
  * `debug` (or NULL) is its separate debug file, a second source of .debug_frame. */
 int elf_write_unwind(int fd, struct elffile *file, struct elffile *debug,
                      const struct build_id *id);
