@@ -1,6 +1,5 @@
 #include "cfi/table.h"
 
-#include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -91,9 +90,8 @@ static struct cfi_table *table_from(Elf *elf, void *memory)
     return table;
 }
 
-struct cfi_table *cfi_open(const char *path)
+struct cfi_table *cfi_open(int fd)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return NULL;
     elf_version(EV_CURRENT);

@@ -6,8 +6,8 @@
 
 struct cfi_table;
 
-/* NULL unless `path` is an ELF file for x86-64 or arm64. It holds no descriptor. */
-struct cfi_table *cfi_open(const char *path);
+/* NULL unless `fd` is an ELF file for x86-64 or arm64. It closes `fd`, which may be negative. */
+struct cfi_table *cfi_open(int fd);
 /* From a copy of .eh_frame bytes that were laid out to stand at `address`. May be NULL. */
 struct cfi_table *cfi_from_eh_frame(const struct cfi_arch *arch, const void *data, size_t size,
                                     u64 address);

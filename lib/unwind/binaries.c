@@ -2,13 +2,9 @@
 
 #include <stdlib.h>
 
-static struct binary *open_binary(const char *store, const struct build_id *id)
+static struct binary *open_binary(const struct binaries *binaries, const struct build_id *id)
 {
-    char hex[BUILD_ID_HEX_SIZE];
-    build_id_hex(id, hex);
-    char *path = xformat("%s/.build-id/%.2s/%s/elf", store, hex, hex + 2);
-    struct cfi_table *table = cfi_open(path);
-    free(path);
+    struct cfi_table *table = cfi_open(store_open(binaries->store, id, binaries->part));
     if (!table)
         return NULL;
     struct binary *binary = xcalloc(1, sizeof *binary);
@@ -24,7 +20,7 @@ struct binary *binaries_find(struct binaries *binaries, const struct image *imag
     u32 index = intern_add(&binaries->ids, &image->id, sizeof image->id);
     if (index == known) {
         GROW(binaries->by_id, binaries->capacity, index + 1);
-        binaries->by_id[index] = open_binary(binaries->store, &image->id);
+        binaries->by_id[index] = open_binary(binaries, &image->id);
     }
     return binaries->by_id[index];
 }
@@ -38,17 +34,4 @@ void binaries_free(struct binaries *binaries)
     }
     free(binaries->by_id);
     intern_free(&binaries->ids);
-}
-
-u64 binary_landmark(struct binary *binary, enum landmark landmark)
-{
-    static const char *const names[LANDMARK_COUNT] = {
-        [LANDMARK_START_MAIN] = "__libc_start_main",
-        [LANDMARK_PTHREAD_CREATE] = "pthread_create",
-        [LANDMARK_PYTHON_EVAL] = "_PyEval_EvalFrameDefault",
-    };
-    if (!binary->searched[landmark])
-        binary->landmarks[landmark] = cfi_function(binary->table, names[landmark]);
-    binary->searched[landmark] = true;
-    return binary->landmarks[landmark];
 }

@@ -69,9 +69,8 @@ static bool contains_any(const char *name, const char *const *parts)
     return false;
 }
 
-static bool just_before(struct binary *binary, u64 address, enum landmark landmark, u64 reach)
+static bool just_before(u64 address, u64 next, u64 reach)
 {
-    u64 next = binary_landmark(binary, landmark);
     return address < next && next - address <= reach;
 }
 
@@ -83,8 +82,13 @@ static bool is_root_by_place(struct whole_judge *judge, const struct image *imag
     u64 address;
     if (!binary || !cfi_address_of(binary->table, offset, &address))
         return false;
-    return just_before(binary, address, LANDMARK_START_MAIN, 160) ||
-           just_before(binary, address, LANDMARK_PTHREAD_CREATE, 768) ||
+    if (!binary->searched) {
+        binary->start_main = cfi_function(binary->table, "__libc_start_main");
+        binary->pthread_create = cfi_function(binary->table, "pthread_create");
+        binary->searched = true;
+    }
+    return just_before(address, binary->start_main, 160) ||
+           just_before(address, binary->pthread_create, 768) ||
            cfi_row_at(binary->table, address)->kind == CFI_OUTERMOST;
 }
 
@@ -103,7 +107,7 @@ struct whole_judge *whole_judge_new(const char *store)
 {
     struct whole_judge *judge = xcalloc(1, sizeof *judge);
     judge->store = xstrdup(store);
-    judge->binaries.store = judge->store;
+    judge->binaries = (struct binaries){.store = judge->store, .part = STORE_ELF};
     return judge;
 }
 
