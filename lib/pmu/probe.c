@@ -1,6 +1,7 @@
 #include "pmu/probe.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "pmu/files.h"
+#include "pmu/host.h"
 #include "pmu/open.h"
 #include "pmu/sysfs.h"
 
@@ -336,6 +338,8 @@ static bool rings_fit(size_t count, size_t pages)
 size_t pmu_ring_pages(size_t most)
 {
     cpu_set_t online;
+    if (host_has_capability(CAP_IPC_LOCK) && !host_in_user_namespace())
+        return most;
     pmu_online_cpus(&online);
     while (most && !rings_fit(CPU_COUNT(&online), most))
         most /= 2;
