@@ -1,0 +1,152 @@
+# Turns a named recording into the archive, and tells the user how it came out.
+
+# archive_write NAME DATA STORE NOTES EXTRAS OUTPUT
+#
+# DATA is the resolved stream, and the files of the folder EXTRAS join the archive. OUTPUT may be
+# "-". Returns 1, after the cause and the fix, unless the archive is whole and holds samples.
+# EVENTS_ONLY=1 asks for no samples, and ARCHIVE_QUIET=1 for no report of a success.
+#
+# From here on the caller ignores INT, TERM and HUP: one more Ctrl-C must not cost the recording.
+archive_write() {
+    trap '' INT TERM HUP
+    archive_name=$1 archive_data=$2 archive_store=$3 archive_notes=$4 archive_extras=$5
+    archive_output=$6
+    case $archive_data in
+    -*) archive_data=./$archive_data ;;
+    esac
+    archive_work=$(mktemp -d "$(dirname -- "${archive_data:-$archive_notes}")/pack.XXXXXX") || {
+        say "cannot write the archive: no room for its parts"
+        say "fix: free some space"
+        return 1
+    }
+    if [ -n "${EVENTS_ONLY-}" ] && [ "$EVENTS_ONLY" != 0 ] && [ ! -s "$archive_data" ]; then
+        archive_of_events
+    else
+        archive_of_samples
+    fi
+    archive_status=$?
+    rm -rf "$archive_work"
+    return "$archive_status"
+}
+
+archive_of_samples() {
+    true >"$archive_work/verdict"
+    if archive_make_parts | archive_pack --text - --page "$archive_work/page" "$archive_data"; then
+        archive_report
+        return 0
+    fi
+    if [ -e "$archive_work/no-samples" ]; then
+        say "no profile was written: there are no samples"
+        tail -n +2 "$archive_work/brief" >&2
+        archive_keep_measurements
+    else
+        archive_explain_failure
+    fi
+    return 1
+}
+
+archive_of_events() {
+    if ! archive_has_extra nettrace; then
+        say "no archive was written: no .NET events were recorded"
+        archive_judge_events && tail -n +2 "$archive_work/brief" >&2
+        return 1
+    fi
+    archive_judge_events && archive_pack --no-samples && archive_report
+}
+
+# Writes the text to stdout, while the other parts are made beside it. tracezip reads the verdict
+# once the text has ended, and gives up if it is still empty: so it is filled in last of all.
+archive_make_parts() {
+    archive_judge_and_draw >/dev/null &
+    archive_drawer=$!
+    [ -n "${ARCHIVE_QUIET-}" ] || archive_format top --limit 5 >"$archive_work/top" &
+    archive_format perfview && wait "$archive_drawer" &&
+        mv "$archive_work/judged" "$archive_work/verdict"
+    wait
+}
+
+archive_judge_and_draw() {
+    if ! archive_judge "$archive_data"; then
+        grep -qs '^0 samples' "$archive_work/brief" && true >"$archive_work/no-samples"
+        return 1
+    fi
+    archive_format html --verdict "$archive_work/judged" --title "$archive_name" \
+        >"$archive_work/page"
+}
+
+archive_judge() {
+    "$BIN/tracecheck" --store "$archive_store" --notes "$archive_notes" --json \
+        --brief "$archive_work/brief" "$@" >"$archive_work/judged"
+}
+
+archive_judge_events() {
+    printf 'fact\tevents-only\t1\n' >>"$archive_notes" && archive_judge &&
+        mv "$archive_work/judged" "$archive_work/verdict"
+}
+
+# archive_format FORMAT [OPTION]...: what it has to say matters only if it fails.
+archive_format() {
+    PERFPIPE_NOTES=/dev/null DEBUGINFOD_URLS='' TMPDIR=$archive_work \
+        "$BIN/stackfmt" --store "$archive_store" --format "$@" "$archive_data" \
+        2>"$archive_work/$1.log" && return
+    echo "$?" >"$archive_work/$1.status"
+    return 1
+}
+
+archive_pack() {
+    PERFPIPE_NOTES=$archive_notes TMPDIR=$archive_work "$BIN/tracezip" pack \
+        --name "$archive_name" --store "$archive_store" --notes "$archive_notes" \
+        --verdict "$archive_work/verdict" ${archive_extras:+--extras "$archive_extras"} \
+        --output "$archive_output" "$@"
+}
+
+archive_where() {
+    if [ "$archive_output" = - ]; then
+        echo 'to stdout'
+    else
+        printf '%s\n' "$archive_output"
+    fi
+}
+
+# The archive is safe by now, so a terminal that has gone away is no failure.
+archive_report() {
+    [ -z "${ARCHIVE_QUIET-}" ] || return 0
+    (
+        printf 'saved %s: %s\n' "$(archive_where)" "$(head -n 1 "$archive_work/brief")"
+        if [ -s "$archive_work/top" ]; then
+            echo
+            cat "$archive_work/top"
+            [ "$(wc -l <"$archive_work/brief")" -le 1 ] || echo
+        fi
+        tail -n +2 "$archive_work/brief"
+    ) >&2
+    return 0
+}
+
+archive_explain_failure() {
+    for archive_part in html perfview; do
+        [ -s "$archive_work/$archive_part.status" ] || continue
+        read -r archive_status <"$archive_work/$archive_part.status"
+        if [ -s "$archive_work/$archive_part.log" ]; then
+            cat "$archive_work/$archive_part.log" >&2
+        elif [ "$archive_status" -gt 128 ] && [ "$archive_status" != 141 ]; then
+            say "stackfmt was ended by signal $((archive_status - 128))"
+            say "fix: if the kernel ended it for want of memory, raise the memory limit"
+        fi
+        break
+    done
+    say "no archive was written"
+}
+
+archive_has_extra() {
+    set -- "$archive_extras"/*."$1"
+    [ -n "$archive_extras" ] && [ -s "$1" ]
+}
+
+# An idle target gives no samples, but its events and counts are still worth having.
+archive_keep_measurements() {
+    archive_has_extra nettrace || archive_has_extra csv || return 0
+    mv "$archive_work/judged" "$archive_work/verdict" &&
+        archive_pack "$archive_data" &&
+        say "kept the events and counts that were recorded: $(archive_where)"
+}
