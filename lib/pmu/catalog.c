@@ -108,7 +108,7 @@ static void consider(const struct pmu_entry *entry, void *context)
     n->best[at].distance = distance;
 }
 
-void pmu_suggest(const char *root, const char *name, struct error *err)
+bool pmu_suggest(const char *root, const char *name, struct error *err)
 {
     struct nearest n = {.wanted = name, .limit = MIN(1 + strlen(name) / 4, 5)};
     struct buf names = {0};
@@ -119,9 +119,11 @@ void pmu_suggest(const char *root, const char *name, struct error *err)
         buf_printf(&names, "%s'%s'", i ? " or " : "", n.best[i].name);
         free(n.best[i].name);
     }
-    if (names.size)
+    bool found = names.size > 0;
+    if (found)
         error_fix(err, "did you mean %s?", buf_cstr(&names));
     else
         error_fix(err, "'pmuprobe list' shows the events that work here");
     buf_free(&names);
+    return found;
 }

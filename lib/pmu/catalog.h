@@ -16,5 +16,5 @@ typedef void pmu_visitor(const struct pmu_entry *entry, void *context);
 void pmu_catalog_each(const char *root, pmu_visitor *visit, void *context);
 void pmu_tracepoints_each(const char *root, pmu_visitor *visit, void *context);
 
-/* Sets err->fix to the names nearest to `name`, or to where to look for one. */
-void pmu_suggest(const char *root, const char *name, struct error *err);
+/* Sets err->fix to the names nearest to `name`, or, returning false, to where to look for one. */
+bool pmu_suggest(const char *root, const char *name, struct error *err);

@@ -27,6 +27,52 @@ int pmu_libpfm_encode(const char *name, struct perf_event_attr *attr, struct err
     return fail(err, EINVAL, "%s", pfm_strerror(result));
 }
 
+static bool is_first_word(const char *word, const char *text)
+{
+    size_t length = strcspn(text, ":.=");
+    return strncasecmp(word, text, length) == 0 && !word[length];
+}
+
+static bool has_attribute(const pfm_event_info_t *event, const char *text)
+{
+    for (int i = 0; i < event->nattrs; i++) {
+        pfm_event_attr_info_t attribute = {.size = sizeof attribute};
+        if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &attribute) == PFM_SUCCESS &&
+            is_first_word(attribute.name, text))
+            return true;
+    }
+    return false;
+}
+
+/* Compares the event and its first unit mask: libpfm4 encodes only for the PMUs that it sees. */
+static bool has_event(const pfm_pmu_info_t *pmu, const char *name)
+{
+    const char *mask = strpbrk(name, ":.");
+    for (int index = pmu->first_event; index != -1; index = pfm_get_event_next(index)) {
+        pfm_event_info_t event = {.size = sizeof event};
+        if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+            is_first_word(event.name, name))
+            return !mask || has_attribute(&event, mask + 1);
+    }
+    return false;
+}
+
+const char *pmu_libpfm_other_processor(const char *name)
+{
+    const char *colons = strstr(name, "::"), *event = colons ? colons + 2 : name;
+    size_t prefix = colons ? colons - name : 0;
+    for (int id = PFM_PMU_MAX - 1; started() && id >= 0; id--) {
+        pfm_pmu_info_t pmu = {.size = sizeof pmu};
+        if (pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || pmu.is_present)
+            continue;
+        bool meant = colons ? strncasecmp(pmu.name, name, prefix) == 0 && !pmu.name[prefix]
+                            : pmu.type == PFM_PMU_TYPE_CORE;
+        if (meant && has_event(&pmu, event))
+            return pmu.desc;
+    }
+    return NULL;
+}
+
 bool pmu_libpfm_sees_intel(void)
 {
     return started() && pfm_find_event("UNHALTED_CORE_CYCLES") >= 0;

@@ -107,10 +107,18 @@ bool pmu_generic_at(size_t index, struct pmu_generic *generic)
     return true;
 }
 
+/* To perf, CACHE-misses means the misses of loads. libpfm4's LLC_MISSES is another event. */
+static bool is_short_for(const char *name, const char *whole)
+{
+    const char *rest = strstr(whole, "-load-misses");
+    return rest && strncasecmp(name, whole, rest - whole) == 0 &&
+           strcasecmp(name + (rest - whole), "-misses") == 0;
+}
+
 bool pmu_generic_find(const char *name, struct pmu_generic *generic)
 {
     for (size_t i = 0; *name && pmu_generic_at(i, generic); i++) {
-        if (pmu_same_name(name, generic->name))
+        if (pmu_same_name(name, generic->name) || is_short_for(name, generic->name))
             return true;
         if (i < COUNT_OF(plain) &&
             (pmu_same_name(name, plain[i].other_name) || pmu_same_name(name, plain[i].constant)))

@@ -260,8 +260,9 @@ static enum pmu_status check_tree_is_ours(const struct pmu_event *event, struct 
         const struct pmu_part *part = &event->parts[i];
         const struct pmu_device *device = pmu_device_named(&live, part->pmu);
         bool fixed_type = part->attr.type < PERF_TYPE_MAX;
-        if (device ? fixed_type || device->type == part->attr.type
-                   : fixed_type && strcmp(part->pmu, "cpu") == 0)
+        if (part->attr.type == PERF_TYPE_SOFTWARE ||
+            (device ? fixed_type || device->type == part->attr.type
+                    : fixed_type && strcmp(part->pmu, "cpu") == 0))
             continue;
         fail(why, ENODEV, "PMU '%s' of that tree is not in the running kernel", part->pmu);
         status = PMU_NO_PMU;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "pmu/files.h"
 #include "pmu/libpfm.h"
 #include "pmu/names.h"
 #include "pmu/sysfs.h"
@@ -13,7 +14,7 @@
 
 #define NOT_MINE 1
 #define NAME_LIMIT 1024
-#define MODIFIER_LETTERS "ukhpGHIDeUK"
+#define MODIFIER_LETTERS "ukhpPGHIDeUK"
 #define MODIFIER_LIMIT 8
 
 struct lookup {
@@ -85,13 +86,8 @@ static int add_raw(struct lookup *l, u64 config)
 
 static int try_raw(struct lookup *l, const char *name)
 {
-    if (pmu_fold(name[0]) != 'r')
-        return NOT_MINE;
-    const char *digits = name + (strncasecmp(name, "r0x", 3) == 0 ? 3 : 1);
-    size_t count = strspn(digits, "0123456789abcdefABCDEF");
-    if (!count || count > 16 || digits[count])
-        return NOT_MINE;
-    return add_raw(l, strtoull(digits, NULL, 16));
+    u64 config;
+    return pmu_parse_raw(name, &config) ? add_raw(l, config) : NOT_MINE;
 }
 
 /* mem:ADDRESS[/LENGTH][:rwx] */
@@ -170,6 +166,27 @@ static int add_family(struct lookup *l, const char *family, const char *terms)
     return result;
 }
 
+/* GENERIC/period=N/ or GENERIC/freq=N/, after the event itself was added. */
+static int add_rate_term(struct lookup *l, char *terms)
+{
+    struct pmu_term term;
+    u64 value;
+    if (!pmu_next_term(&terms, &term) || terms || !term.value ||
+        !pmu_parse_number(term.value, &value) ||
+        (!pmu_same_name(term.name, "period") && !pmu_same_name(term.name, "freq")))
+        return fail(l->err, EINVAL, "this event takes one term, period=N or freq=N");
+    bool freq = pmu_same_name(term.name, "freq");
+    for (size_t i = 0; i < l->event->part_count; i++) {
+        l->event->parts[i].attr.freq = freq;
+        l->event->parts[i].attr.sample_period = value;
+    }
+    char *plain = l->event->encoding;
+    l->event->encoding =
+        xformat("%s/%s=%llu/", plain, freq ? "freq" : "period", (unsigned long long)value);
+    free(plain);
+    return 0;
+}
+
 /* PMU/TERMS/ */
 static int try_device(struct lookup *l, const char *name)
 {
@@ -180,7 +197,11 @@ static int try_device(struct lookup *l, const char *name)
     if (!close || close[1] || open == name)
         return fail(l->err, EINVAL, "the form is PMU/TERM,.../ and then any of the modifiers ukhp");
     char *family = xstrndup(name, open - name), *terms = xstrndup(open + 1, close - open - 1);
-    int result = add_family(l, family, terms);
+    int result = try_generic(l, family);
+    if (result == 0)
+        result = add_rate_term(l, terms);
+    else if (result == NOT_MINE)
+        result = add_family(l, family, terms);
     if (result == -ENOENT && exists_elsewhere(l, name)) {
         result = fail(l->err, ENODEV, "the kernel does not offer %s on this machine", name);
         error_fix(l->err, "use a machine whose processor has it; most virtual machines hide it");
@@ -209,13 +230,22 @@ static int try_bare_sysfs(struct lookup *l, const char *name)
     return result;
 }
 
+/* Intel's code for cycles gives it away, also on a model that is newer than libpfm4. */
+static bool is_intel(const struct lookup *l)
+{
+    const struct pmu_device *cpu = pmu_device_named(&l->devices, "cpu");
+    char *cycles = cpu ? pmu_read_line("%s/events/cpu-cycles", cpu->path) : NULL;
+    bool found = cycles && strcmp(cycles, "event=0x3c") == 0;
+    free(cycles);
+    return found || pmu_device_named(&l->devices, "cpu_core") || pmu_libpfm_sees_intel();
+}
+
 static int try_synonym(struct lookup *l, const char *name)
 {
     const struct pmu_synonym *synonym = pmu_synonym_find(name);
     if (!synonym)
         return NOT_MINE;
-    if (synonym->intel_code &&
-        (pmu_device_named(&l->devices, "cpu_core") || pmu_libpfm_sees_intel()))
+    if (synonym->intel_code && is_intel(l))
         return add_raw(l, synonym->intel_code);
     return resolve_plain(l, synonym->meaning);
 }
@@ -300,6 +330,32 @@ static void cut_modifiers(char *name, char letters[MODIFIER_LIMIT + 1])
     letters[count] = '\0';
 }
 
+static int try_other_processor(struct lookup *l, const char *name)
+{
+    const char *processor = pmu_libpfm_other_processor(name);
+    if (!processor)
+        return NOT_MINE;
+    fail(l->err, ENODEV, "this is an event of processors such as %s, and libpfm4 sees none here",
+         processor);
+    error_fix(l->err, "use a generic event such as cycles, or the raw code from the processor's "
+                      "manual, as in r00c0");
+    return -ENODEV;
+}
+
+/* Without tracefs, a slip in EVENT:MASK must not be taken for a tracepoint. */
+static int try_tracepoint(struct lookup *l, const char *name)
+{
+    struct error nearest;
+    if (!pmu_looks_like_tracepoint(name))
+        return NOT_MINE;
+    int result = pmu_tracepoint_resolve(l->root, name, l->event, l->err);
+    if (result == 0)
+        return 0;
+    if (try_other_processor(l, name) < 0)
+        return -ENODEV;
+    return result == -EACCES && pmu_suggest(l->root, name, &nearest) ? NOT_MINE : result;
+}
+
 /* libpfm4 sees the whole name first: to it ":e" is an edge, and ":I" may be a unit mask. */
 static int resolve_name(struct lookup *l, const char *name, const char *bare, const char *letters)
 {
@@ -308,8 +364,10 @@ static int resolve_name(struct lookup *l, const char *name, const char *bare, co
         return 0;
     if (result == NOT_MINE)
         result = try_libpfm(l, bare);
-    if (result == NOT_MINE && pmu_looks_like_tracepoint(bare))
-        result = pmu_tracepoint_resolve(l->root, bare, l->event, l->err);
+    if (result == NOT_MINE)
+        result = try_tracepoint(l, bare);
+    if (result == NOT_MINE)
+        result = try_other_processor(l, bare);
     if (result == 0)
         pmu_event_modify(l->event, letters);
     return result == NOT_MINE ? fail(l->err, ENOENT, "no event has this name") : result;

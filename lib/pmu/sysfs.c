@@ -168,12 +168,18 @@ static int apply_format_term(struct encoder *e, const char *name, u64 value, str
 
 static int apply_term(struct encoder *e, const struct pmu_term *term, struct buf *spelled)
 {
-    u64 value = 1;
+    u64 value;
     int result = 0;
     if (term->value && pmu_same_name(term->name, "name")) {
         buf_printf(spelled, "name=%s", term->value);
         return 0;
     }
+    if (!term->value && pmu_parse_raw(term->name, &value)) {
+        e->attr->config = value;
+        buf_printf(spelled, "config=%#llx", (unsigned long long)value);
+        return 0;
+    }
+    value = 1;
     if (term->value && !pmu_parse_number(term->value, &value))
         return fail(e->err, EINVAL, "the value of '%s' is not a number", term->name);
     const char *common = apply_common_term(term->name, value, e->attr);

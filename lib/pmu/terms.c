@@ -100,6 +100,16 @@ bool pmu_parse_number(const char *text, u64 *value)
     return !errno && !*end;
 }
 
+bool pmu_parse_raw(const char *text, u64 *config)
+{
+    if (pmu_fold(text[0]) != 'r')
+        return false;
+    const char *digits = text + (strncasecmp(text, "r0x", 3) == 0 ? 3 : 1);
+    size_t count = strspn(digits, "0123456789abcdefABCDEF");
+    *config = strtoull(digits, NULL, 16);
+    return count && count <= 16 && !digits[count];
+}
+
 int pmu_fold(char letter)
 {
     return letter == '_' ? '-' : tolower((u8)letter);

@@ -22,6 +22,9 @@ bool pmu_next_term(char **list, struct pmu_term *term);
 /* Decimal, or hexadecimal after 0x. */
 bool pmu_parse_number(const char *text, u64 *value);
 
+/* "r00c0" or "r0xc0". */
+bool pmu_parse_raw(const char *text, u64 *config);
+
 /* Names are equal whatever their letter case, and '-' equals '_'. */
 int pmu_fold(char letter);
 bool pmu_same_name(const char *a, const char *b);

@@ -7,6 +7,7 @@
 #include "pmu/files.h"
 #include "pmu/open.h"
 #include "pmustat.h"
+#include "procfs/identity.h"
 
 struct opener {
     struct pmustat_table *table;
@@ -49,6 +50,18 @@ static int refuse(struct opener *o, enum pmu_status status, const struct error *
     return -EINVAL;
 }
 
+/* Root with no capabilities may not measure another user's thread, but may become that user. */
+static int open_on_thread(const struct perf_event_attr *attr, pid_t tid)
+{
+    struct identity own;
+    int fd = pmu_open(attr, tid, -1, -1, 0);
+    if (fd != -EACCES || identity_assume(tid, IDENTITY_WHOLE, &own) <= 0)
+        return fd;
+    fd = pmu_open(attr, tid, -1, -1, 0);
+    identity_restore(&own);
+    return fd;
+}
+
 /* `pid` is -1 for a CPU, which `cgroup_fd` may confine. A thread that has ended is passed over. */
 static int add_counter(struct opener *o, const struct pmu_part *part, size_t cell, pid_t pid,
                        int cpu, int cgroup_fd)
@@ -59,8 +72,9 @@ static int add_counter(struct opener *o, const struct pmu_part *part, size_t cel
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr.sample_period = attr.freq = attr.precise_ip = 0;
     attr.inherit = pid > 0;
-    int fd = cgroup_fd < 0 ? pmu_open(&attr, pid, cpu, -1, 0)
-                           : pmu_open(&attr, cgroup_fd, cpu, -1, PERF_FLAG_PID_CGROUP);
+    int fd = pid > 0         ? open_on_thread(&attr, pid)
+             : cgroup_fd < 0 ? pmu_open(&attr, -1, cpu, -1, 0)
+                             : pmu_open(&attr, cgroup_fd, cpu, -1, PERF_FLAG_PID_CGROUP);
     bool was_named = o->target->kind == TARGET_PIDS;
     if (fd == -ESRCH || (fd == -EACCES && pid > 0 && !was_named))
         return 0;
