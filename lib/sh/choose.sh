@@ -79,6 +79,15 @@ choose_sampling_event() {
     fi
 }
 
+# Sets choose_found_perf, or fails with choose_no_perf and choose_no_perf_fix.
+choose_find_perf() {
+    choose_found_perf=$("$BIN/perfpick" 2>&1) && return
+    choose_no_perf=${choose_found_perf#perfpick: }
+    choose_no_perf=${choose_no_perf%%?perfpick: fix: *}
+    choose_no_perf_fix=${choose_found_perf##*perfpick: fix: }
+    return 1
+}
+
 # Sets PERF_PATH, or fails with the reason in choose_no_perf.
 choose_perf() {
     [ -z "$choose_no_perf" ] || return 1
@@ -87,23 +96,18 @@ choose_perf() {
         choose_no_perf="perf cannot confine itself to '$CGROUP'"
         return 1
     fi
-    if ! choose_answer=$("$BIN/perfpick" 2>&1); then
-        choose_answer=${choose_answer#perfpick: }
-        choose_no_perf=${choose_answer%%?perfpick: fix: *}
-        choose_no_perf_fix=${choose_answer##*perfpick: fix: }
-        return 1
-    fi
+    choose_find_perf || return
     # This perf may be older than the event's spelling, or built without tracepoints.
     case ${choose_event%:u} in
     cycles | cpu-clock) ;;
     *)
-        if ! "$choose_answer" record --dry-run -e "$choose_event" </dev/null >/dev/null 2>&1; then
-            choose_no_perf="'$choose_answer' does not accept the event '$choose_event'"
+        if ! "$choose_found_perf" record --dry-run -e "$choose_event" </dev/null >/dev/null 2>&1; then
+            choose_no_perf="'$choose_found_perf' does not accept the event '$choose_event'"
             return 1
         fi
         ;;
     esac
-    PERF_PATH=$choose_answer
+    PERF_PATH=$choose_found_perf
 }
 
 choose_perf_or_builtin() {
@@ -131,26 +135,23 @@ choose_report_event() {
     EVENT=$choose_event
 }
 
-# Fails with the reason in choose_ptrace_code, choose_ptrace_cause and choose_ptrace_fix.
-choose_ptrace_probe() {
-    set -- --probe
-    [ -z "${PIDS-}" ] || set -- --probe --pid "$PIDS"
-    [ -z "${CGROUP-}" ] || set -- --probe --cgroup "$CGROUP"
-    choose_answer=$("$BIN/ptracerec" "$@" 2>&1) && return
+# choose_probe RECORDER_TOOL: fails with choose_probe_code, choose_probe_cause and choose_probe_fix.
+choose_probe() {
+    choose_answer=$(with_target "$BIN/$1" --probe 2>&1) && return
     case $choose_answer in
     *"$CHOOSE_TAB"*"$CHOOSE_TAB"*) ;;
-    *) choose_answer="failed$CHOOSE_TAB$choose_answer$CHOOSE_TAB" ;;
+    *) choose_answer="failed$CHOOSE_TAB$(printf %s "$choose_answer" | tr '\t\n' '  ')$CHOOSE_TAB" ;;
     esac
-    choose_ptrace_code=${choose_answer%%"$CHOOSE_TAB"*}
-    choose_ptrace_fix=${choose_answer##*"$CHOOSE_TAB"}
+    choose_probe_code=${choose_answer%%"$CHOOSE_TAB"*}
+    choose_probe_fix=${choose_answer##*"$CHOOSE_TAB"}
     choose_answer=${choose_answer#*"$CHOOSE_TAB"}
-    choose_ptrace_cause=${choose_answer%"$CHOOSE_TAB"*}
+    choose_probe_cause=${choose_answer%"$CHOOSE_TAB"*}
     return 1
 }
 
 choose_ptrace() {
-    choose_ptrace_probe || choose_refuse 'cannot record with ptrace' "$choose_ptrace_code" \
-        "$choose_ptrace_cause" "$choose_ptrace_fix" || return
+    choose_probe ptracerec || choose_refuse 'cannot record with ptrace' "$choose_probe_code" \
+        "$choose_probe_cause" "$choose_probe_fix" || return
     RECORDER=ptrace EVENT=cpu-clock USER_ONLY=1 CHOOSE_HARDWARE=
 }
 

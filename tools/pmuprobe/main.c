@@ -15,6 +15,7 @@ static const char help[] =
     "       pmuprobe check EVENT...\n"
     "       pmuprobe pick EVENT...\n"
     "       pmuprobe plan [--pid PID[,PID]...] [--buffer-size SIZE] EVENT...\n"
+    "       pmuprobe host [--pid PID[,PID]...]\n"
     "       pmuprobe watch [--recorder PID]\n"
     "Say which events work here, and why others do not. Events are really run.\n"
     "\n"
@@ -22,6 +23,7 @@ static const char help[] =
     "  check   the same for the given events; exit 0 only if all are ok\n"
     "  pick    the encoding of the first event that really samples\n"
     "  plan    pick, and what a recorder must allow for, as lines for a script\n"
+    "  host    what this process may measure, and the fix for each gap\n"
     "  watch   wait until others take the hardware counters, then say who\n"
     "\n"
     "  --pmu NAME   only this PMU's events: cpu, software, msr, rapl, tracepoint...\n"
@@ -85,10 +87,11 @@ static const struct verb {
     const char *name;
     int (*run)(const struct pmuprobe_options *options);
     size_t fewest, most; /* operands */
+    bool tabular;
 } verbs[] = {
-    {"list", pmuprobe_list, 0, 1},   {"check", check, 1, SIZE_MAX},
-    {"pick", pick, 1, SIZE_MAX},     {"plan", pmuprobe_plan, 1, SIZE_MAX},
-    {"watch", pmuprobe_watch, 0, 0},
+    {"list", pmuprobe_list, 0, 1, true},  {"check", check, 1, SIZE_MAX, true},
+    {"pick", pick, 1, SIZE_MAX, true},    {"plan", pmuprobe_plan, 1, SIZE_MAX, false},
+    {"host", pmuprobe_host, 0, 0, false}, {"watch", pmuprobe_watch, 0, 0, false},
 };
 
 static const struct verb *find_verb(const char *name)
@@ -155,8 +158,11 @@ TOOL_MAIN(pmuprobe)
         cli_misuse("unexpected operand '%s'", options.names[verb->most]);
     if ((options.pmu || options.all) && verb->run != pmuprobe_list)
         cli_misuse("--pmu and --all are only for 'list'");
-    if (options.target.kind != TARGET_ALL && verb->run != pmuprobe_plan)
-        cli_misuse("--pid is only for 'plan'");
+    if (options.target.kind != TARGET_ALL && verb->run != pmuprobe_plan &&
+        verb->run != pmuprobe_host)
+        cli_misuse("--pid is only for 'plan' and 'host'");
+    if ((options.json || options.root) && !verb->tabular)
+        cli_misuse("--json and --root are only for 'list', 'check' and 'pick'");
 
     int status = 1;
     if (options.root && access(options.root, X_OK) != 0) {

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "pmu/open.h"
 #include "pmuprobe.h"
 #include "procfs/identity.h"
@@ -11,15 +10,9 @@
 static void print_line(const char *key, const char *value, enum pmu_status status,
                        const struct error *why)
 {
-    const char *cells[] = {value, pmu_status_name(status), why ? why->text : "",
+    const char *cells[] = {key, value, pmu_status_name(status), why ? why->text : "",
                            why ? why->fix : ""};
-    struct buf line = {0};
-    for (size_t i = 0; i < COUNT_OF(cells); i++) {
-        buf_puts(&line, "\t");
-        text_clean(&line, cells[i]);
-    }
-    printf("%s%s\n", key, buf_cstr(&line));
-    buf_free(&line);
+    pmuprobe_print_cells(cells, COUNT_OF(cells));
 }
 
 static bool opens_as_owner(const struct perf_event_attr *attr, pid_t pid)
@@ -32,27 +25,37 @@ static bool opens_as_owner(const struct perf_event_attr *attr, pid_t pid)
     return opens;
 }
 
-/* Permission does not depend on the event, so the cheapest one asks. */
-static bool plan_target(const struct target *target)
+/* Permission does not depend on the event, so here the cheapest one asks. */
+enum pmu_status pmuprobe_try_whole_cpu(struct error *why)
 {
     struct perf_event_attr attr = pmu_modest_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    int cpu = MAX(sched_getcpu(), 0), error = pmu_try_open(&attr, -1, cpu);
+    return error ? pmu_explain_open(&attr, -1, cpu, error, why) : PMU_OK;
+}
+
+enum pmu_status pmuprobe_try_process(pid_t pid, bool *as_owner, struct error *why)
+{
+    struct perf_event_attr attr = pmu_modest_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    int error = pmu_try_open(&attr, pid, -1);
+    bool refused = error == -EACCES || error == -EPERM;
+    *as_owner = refused && opens_as_owner(&attr, pid);
+    return refused ? pmu_explain_open(&attr, pid, -1, error, why) : PMU_OK;
+}
+
+static bool plan_target(const struct target *target)
+{
     struct error why;
-    if (target->kind != TARGET_PIDS) {
-        int cpu = MAX(sched_getcpu(), 0), error = pmu_try_open(&attr, -1, cpu);
-        if (error)
-            print_line("per-process", "-", pmu_explain_open(&attr, -1, cpu, error, &why), &why);
-        return true;
-    }
+    enum pmu_status status = target->kind == TARGET_PIDS ? PMU_OK : pmuprobe_try_whole_cpu(&why);
+    if (status != PMU_OK)
+        print_line("per-process", "-", status, &why);
     for (size_t i = 0; i < target->pids.count; i++) {
         char number[16];
-        pid_t pid = target->pids.items[i];
-        int error = pmu_try_open(&attr, pid, -1);
-        if (error != -EACCES && error != -EPERM)
+        bool as_owner;
+        status = pmuprobe_try_process(target->pids.items[i], &as_owner, &why);
+        if (status == PMU_OK)
             continue;
-        bool as_owner = opens_as_owner(&attr, pid);
-        snprintf(number, sizeof number, "%d", pid);
-        print_line(as_owner ? "as-owner" : "refused", number,
-                   pmu_explain_open(&attr, pid, -1, error, &why), &why);
+        snprintf(number, sizeof number, "%d", target->pids.items[i]);
+        print_line(as_owner ? "as-owner" : "refused", number, status, &why);
         if (!as_owner)
             return false;
     }

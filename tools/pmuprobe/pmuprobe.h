@@ -17,7 +17,15 @@ struct pmuprobe_options {
 
 int pmuprobe_list(const struct pmuprobe_options *options);
 int pmuprobe_plan(const struct pmuprobe_options *options);
+int pmuprobe_host(const struct pmuprobe_options *options);
 int pmuprobe_watch(const struct pmuprobe_options *options);
+
+/* Whether events may be opened there. `*as_owner`: not by us, but once we become its user. */
+enum pmu_status pmuprobe_try_whole_cpu(struct error *why);
+enum pmu_status pmuprobe_try_process(pid_t pid, bool *as_owner, struct error *why);
+
+/* One tab-separated line on stdout. */
+void pmuprobe_print_cells(const char *const *cells, size_t count);
 
 /* Rows on stdout: tab-separated lines, or the elements of a JSON array. */
 struct pmuprobe_table {

@@ -74,6 +74,17 @@ static void add_json(struct buf *out, const struct pmu_probe *probe)
     buf_puts(out, "]}");
 }
 
+void pmuprobe_print_cells(const char *const *cells, size_t count)
+{
+    struct buf line = {0};
+    for (size_t i = 0; i < count; i++) {
+        buf_puts(&line, i ? "\t" : "");
+        text_clean(&line, cells[i]);
+    }
+    puts(buf_cstr(&line));
+    buf_free(&line);
+}
+
 void pmuprobe_row(struct pmuprobe_table *table, const char *name, const char *status,
                   const struct pmu_probe *probe, const char *description)
 {
@@ -85,14 +96,13 @@ void pmuprobe_row(struct pmuprobe_table *table, const char *name, const char *st
         add_member(&out, "status", status);
         add_member(&out, "detail", buf_cstr(&detail));
         add_json(&out, probe);
+        fputs(buf_cstr(&out), stdout);
     } else {
-        const char *cells[] = {name, status, probe->event.encoding, buf_cstr(&detail)};
-        for (size_t i = 0; i < COUNT_OF(cells); i++) {
-            text_clean(&out, cells[i] && *cells[i] ? cells[i] : "-");
-            buf_puts(&out, i + 1 < COUNT_OF(cells) ? "\t" : "\n");
-        }
+        const char *encoding = probe->event.encoding;
+        const char *cells[] = {name, status, encoding ? encoding : "-",
+                               detail.size ? buf_cstr(&detail) : "-"};
+        pmuprobe_print_cells(cells, COUNT_OF(cells));
     }
-    fputs(buf_cstr(&out), stdout);
     table->rows++;
     buf_free(&out);
     buf_free(&detail);
