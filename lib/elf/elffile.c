@@ -228,6 +228,19 @@ bool elffile_extent(struct elffile *file, const char *name, struct elf_section *
     return true;
 }
 
+bool elffile_has(struct elffile *file, const char *name)
+{
+    GElf_Shdr header;
+    return section_named(file, name, &header) && header.sh_type != SHT_NOBITS && header.sh_size;
+}
+
+bool elffile_has_code(struct elffile *file)
+{
+    GElf_Shdr header;
+    return !section_named(file, ".text", &header) || header.sh_type != SHT_NOBITS ||
+           elffile_has(file, GRADE_SECTION);
+}
+
 enum elf_grade elffile_grade(struct elffile *file)
 {
     struct elf_section mark;

@@ -58,6 +58,10 @@ struct build_id elffile_build_id(struct elffile *file);
 /* The build-id, or else a hash of the contents. */
 struct build_id elffile_identity(struct elffile *file);
 enum elf_grade elffile_grade(struct elffile *file);
+/* False for a separate debug file, whose segments have lost their offsets with their contents. */
+bool elffile_has_code(struct elffile *file);
+/* Whether it has a section of that name with contents, which are not read. */
+bool elffile_has(struct elffile *file, const char *name);
 
 /* False if there is no such section, or it has no contents that can be read. */
 bool elffile_section(struct elffile *file, const char *name, struct elf_section *section);
@@ -74,5 +78,7 @@ u32 elffile_crc(struct elffile *file);
 
 /* The address that the code at a file offset was linked for. False outside every segment. */
 bool elf_layout_address(const struct elf_layout *layout, u64 offset, u64 *address);
+/* Whether `id` could be the content hash of a file of this size. */
+bool elf_hash_fits_size(const struct build_id *id, u64 size);
 /* The build-id in a run of ELF notes, such as /sys/kernel/notes; size 0 if there is none. */
 struct build_id elf_notes_build_id(const void *notes, size_t size, size_t alignment);

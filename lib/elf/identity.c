@@ -80,6 +80,13 @@ struct build_id elffile_identity(struct elffile *file)
     return id;
 }
 
+bool elf_hash_fits_size(const struct build_id *id, u64 size)
+{
+    u32 tail = htobe32((u32)size);
+    return id->size == BUILD_ID_MAX &&
+           memcmp(id->bytes + sizeof(XXH128_canonical_t), &tail, sizeof tail) == 0;
+}
+
 const char *elffile_debuglink(struct elffile *file, u32 *crc)
 {
     struct elf_section link;

@@ -1,5 +1,6 @@
-/* Names addresses from the store and from late symbols. It reads no file by a mapping's path, and
- * nothing in /proc. The symbolizer owns what it returns, and nothing moves before it is freed. */
+/* Names addresses from the store and from late symbols. It reads nothing in /proc, and trusts no
+ * file but for its build-id. The symbolizer owns what it returns, and nothing moves before it is
+ * freed. */
 #pragma once
 
 #include "tasks/tasks.h"
