@@ -43,6 +43,23 @@ with_target() {
     "$@" ${PIDS:+--pid "$PIDS"} ${CGROUP:+--cgroup "$CGROUP"}
 }
 
+# quoted WORD: as it would be typed into a shell.
+quoted() {
+    case $1 in
+    *[!A-Za-z0-9._/+:@-]*) printf '"%s"' "$(printf %s "$1" | sed 's/["$`\\]/\\&/g')" ;;
+    *) printf %s "$1" ;;
+    esac
+}
+
+# describe_status STATUS: what a status from `wait` means.
+describe_status() {
+    if [ "$1" -gt 128 ] && [ "$1" -le 159 ]; then
+        echo "was killed by SIG$(kill -l "$(($1 - 128))")"
+    else
+        echo "exited with status $1"
+    fi
+}
+
 show_help() {
     cat "$SHARE/help/$1.txt" || exit 1
     exit 0

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "procfs/procfs.h"
 #include "settings.h"
@@ -17,6 +18,7 @@ enum {
     OPTION_HOLD = 1,
     OPTION_IGNORE,
     OPTION_ENVIRONMENT_OF,
+    OPTION_KEEP,
     OPTION_NO_SYMBOLS,
     OPTION_SESSION,
     OPTION_CHECK,
@@ -32,6 +34,7 @@ static const struct cli cli = {
             "  --hold FD              write a line to FD, and wait for SIGUSR1 before starting\n"
             "  --ignore MASK          ignore these signals, and give the rest their defaults\n"
             "  --environment-of PID   use the environment that PID started with\n"
+            "  --keep PREFIX          but keep our variables that begin so; give it first\n"
             "  --no-symbols           add no settings\n"
             "  --session              run it in a session of its own\n"
             "  --check                only say whether COMMAND can be run\n"
@@ -45,6 +48,7 @@ static const struct cli cli = {
             {"hold", required_argument, NULL, OPTION_HOLD},
             {"ignore", required_argument, NULL, OPTION_IGNORE},
             {"environment-of", required_argument, NULL, OPTION_ENVIRONMENT_OF},
+            {"keep", required_argument, NULL, OPTION_KEEP},
             {"no-symbols", no_argument, NULL, OPTION_NO_SYMBOLS},
             {"session", no_argument, NULL, OPTION_SESSION},
             {"check", no_argument, NULL, OPTION_CHECK},
@@ -74,16 +78,20 @@ static void set_ignored(u64 mask)
 
 /* A shell changes what its children inherit whenever one of its own variables has the name of an
  * exported one, and drops names that it cannot spell. */
-static void take_environment(pid_t pid)
+static void take_environment(pid_t pid, const char *keep)
 {
     static struct buf text; /* putenv keeps pointers into it */
     if (proc_read(pid, "environ", &text) < 0)
         return;
     buf_cstr(&text);
-    clearenv();
+    char **own = environ;
+    environ = NULL; /* unlike clearenv, this leaves `own` as it is */
     for (char *at = (char *)text.data; at < (char *)text.data + text.size; at += strlen(at) + 1)
         if (strchr(at, '='))
             putenv(at);
+    for (; keep && own && *own; own++)
+        if (starts_with(*own, keep))
+            putenv(*own);
 }
 
 static int runnable(const char *path)
@@ -149,6 +157,7 @@ TOOL_MAIN(perflaunch)
     int hold_fd = -1;
     bool symbols = true;
     bool check = false;
+    const char *keep = NULL;
 
     for (int option; (option = cli_next(&cli, argc, argv)) != -1;) {
         if (option == OPTION_HOLD)
@@ -156,7 +165,9 @@ TOOL_MAIN(perflaunch)
         else if (option == OPTION_IGNORE)
             set_ignored(cli_number(0, UINT32_MAX));
         else if (option == OPTION_ENVIRONMENT_OF)
-            take_environment((pid_t)cli_number(1, INT_MAX));
+            take_environment((pid_t)cli_number(1, INT_MAX), keep);
+        else if (option == OPTION_KEEP)
+            keep = optarg;
         else if (option == OPTION_NO_SYMBOLS)
             symbols = false;
         else if (option == OPTION_SESSION)
