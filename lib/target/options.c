@@ -8,7 +8,7 @@ enum {
     RATE_MAX = 100000,
     RINGS_TOTAL = 32 << 20,
     RING_MIN = 1 << 20,
-    RING_MAX = 4 << 20,
+    RING_MAX = 8 << 20,
     SNAPSHOT_USUAL_MIN = 8192, /* perf's default */
     RING_MILLISECONDS = 128,   /* how long a ring should last while its reader waits for a CPU */
     RING_SAMPLES_MIN = 32,

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -45,6 +48,24 @@ void session_begin(struct session *session, const struct target *target)
     }
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
+}
+
+void session_hurry(void)
+{
+    /* struct sched_attr. Since Linux 6.12 a short slice, which anybody may ask for, preempts. */
+    struct {
+        u32 size, policy;
+        u64 flags;
+        s32 nice;
+        u32 priority;
+        u64 runtime, deadline, period;
+    } wish = {.size = sizeof wish, .runtime = NS_PER_MS / 2};
+    if (sched_getscheduler(0) != SCHED_OTHER)
+        return;
+    wish.nice = getpriority(PRIO_PROCESS, 0);
+    syscall(SYS_sched_setattr, 0, &wish, 0);
+    if (wish.nice == 0)
+        setpriority(PRIO_PROCESS, 0, -10);
 }
 
 void session_limit(struct session *session, u64 duration_ns)
@@ -136,6 +157,16 @@ void session_release(struct session *session)
 {
     session->released = session->output.size;
     write_released(session);
+}
+
+void session_publish(struct session *session)
+{
+    if (session->output.size > session->released)
+        session->empty_rounds = 0;
+    else if (session->empty_rounds++ >= 2)
+        return;
+    session_round(session);
+    session_release(session);
 }
 
 bool session_congested(const struct session *session)

@@ -10,6 +10,9 @@ enum session_state {
     SESSION_BROKEN, /* stdout is closed or cannot be written: stop at once */
 };
 
+/* How long a recorder may keep a sample. Readers hold it for one more round. */
+#define SESSION_TICK (100 * NS_PER_MS)
+
 struct session {
     const struct target *target; /* borrowed */
     enum session_state state;
@@ -19,6 +22,7 @@ struct session {
     struct buf output;
     size_t written;
     size_t released;
+    unsigned empty_rounds;
     int output_flags;
     int output_error;
 };
@@ -26,6 +30,8 @@ struct session {
 /* Catches INT, TERM and HUP even if they were ignored or blocked, and ignores PIPE. Call it first:
  * a signal during the set-up then ends the recording cleanly too. */
 void session_begin(struct session *session, const struct target *target);
+/* Asks the scheduler to run us soon after we wake, as far as our privileges go. */
+void session_hurry(void);
 /* Starts the clock. Zero is no limit. */
 void session_limit(struct session *session, u64 duration_ns);
 /* Waits until `fd` (or -1) is readable, CLOCK_MONOTONIC reaches `until`, or the session ends.
@@ -38,6 +44,8 @@ int session_open_output(struct session *session, struct error *err);
 /* Appends a FINISHED_ROUND. */
 void session_round(struct session *session);
 void session_release(struct session *session);
+/* Both of those, but an idle target gets only the rounds that make readers let go of the rest. */
+void session_publish(struct session *session);
 /* Whether the reader is so far behind that samples should be dropped, and counted as lost. */
 bool session_congested(const struct session *session);
 /* Writes the rest, however long that takes, and lets the reader see the end of the stream. */

@@ -65,11 +65,11 @@ static bool keeps_frame_pointers(const struct target *target)
     return keeps;
 }
 
-/* perf sends whole snapshots down the pipe, used or not, so it gets half the room. */
+/* perf sends whole snapshots down the pipe, used or not, so they are kept smaller. */
 static u32 perf_snapshot_size(u64 rate)
 {
     size_t ring_size = recorder_ring_size((size_t)sysconf(_SC_NPROCESSORS_ONLN));
-    return recorder_snapshot_size(ring_size / 2, rate ? rate : RECORDER_DEFAULT_RATE);
+    return recorder_snapshot_size(MIN(ring_size / 2, 2 << 20), rate ? rate : RECORDER_DEFAULT_RATE);
 }
 
 static int answer(enum question question, const struct recorder_options *options,

@@ -1,0 +1,231 @@
+/* Moves records from the rings to the stream. */
+#include <stdlib.h>
+
+#include "perfio/sample.h"
+#include "perfio/sideband.h"
+#include "sampler/state.h"
+
+enum {
+    COUNTED_MAX = 1 << 18,
+    /* An event that has been silent through this many samples of another is gone. */
+    STRIKES = 8,
+    EXITS_BETWEEN_SWEEPS = 16384,
+};
+
+#define AFTERLIFE NS_PER_SECOND
+
+struct existing drain_existing(struct sampler *sampler, u64 time)
+{
+    const struct source *sideband = &sampler->sideband;
+    return (struct existing){&sampler->session->output, &sideband->described.attr, sideband->id,
+                             time};
+}
+
+static void mark_known(struct sampler *sampler, pid_t pid)
+{
+    map_put(&sampler->known, (u64)pid)->number = UINT64_MAX;
+}
+
+/* A process is still sampled for a moment after its EXIT. Later, its pid is somebody else's. */
+static void mark_exited(struct sampler *sampler, pid_t pid, u64 time)
+{
+    map_put(&sampler->known, (u64)pid)->number = time + AFTERLIFE;
+    if (++sampler->exits % EXITS_BETWEEN_SWEEPS)
+        return;
+    struct map kept = {0};
+    MAP_EACH(slot, &sampler->known)
+    {
+        if (slot->number >= sampler->drained_at)
+            map_put(&kept, slot->key)->number = slot->number;
+    }
+    map_free(&sampler->known);
+    sampler->known = kept;
+}
+
+void sampler_introduce(struct sampler *sampler, pid_t pid, u64 time)
+{
+    const struct map_slot *slot = map_find(&sampler->known, (u64)pid);
+    if (slot && time <= slot->number)
+        return;
+    mark_known(sampler, pid);
+    struct existing existing = drain_existing(sampler, time);
+    existing_process(&existing, pid);
+}
+
+void drain_report_lost(struct sampler *sampler, u64 count)
+{
+    struct sample_id who = {.pid = -1, .tid = -1, .time = monotonic_ns(), .id = 1};
+    if (count)
+        lost_encode(&sampler->session->output, &sampler->sideband.described.attr, &who, count);
+    sampler->dropped = 0;
+}
+
+/* The id is the last field of a record that is no sample. */
+static void pass_on(struct buf *out, const struct source *source, const struct record *record)
+{
+    buf_add(out, record->data, record->size - sizeof(u64));
+    buf_u64(out, source->id);
+}
+
+/* The kernel gives 0 for the idle task and for whatever runs outside our pid namespace, and -1 for
+ * a thread in its last moments. */
+static bool is_visible(const struct sample_id *who)
+{
+    return who->pid > 0 && who->tid > 0;
+}
+
+static void follow_fork(struct sampler *sampler, const struct task_record *fork, u64 time)
+{
+    if (fork->pid == fork->parent_pid)
+        return;
+    sampler_introduce(sampler, fork->parent_pid, time - 1);
+    mark_known(sampler, fork->pid);
+    if (sampler->per_thread && sampler->session->target->kind != TARGET_PIDS)
+        map_put(&sampler->followed, (u64)fork->pid)->number = true;
+}
+
+static void take_sideband(struct sampler *sampler, const struct record *record)
+{
+    struct sample_id who = record_who(record);
+    struct task_record task;
+    struct comm_record comm;
+    if (record->type == PERF_RECORD_LOST) {
+        /* Every process is read again at its next sample. */
+        sampler->sideband_lost = true;
+        map_free(&sampler->known);
+        return;
+    }
+    bool is_fork = record->type == PERF_RECORD_FORK && task_parse(record, &task);
+    if (is_fork && !is_visible(&who))
+        map_remove(&sampler->known, (u64)task.pid);
+    if (!is_visible(&who) || (is_fork && task.pid <= 0))
+        return;
+    if (is_fork)
+        follow_fork(sampler, &task, who.time);
+    else if (comm_parse(record, &comm) && comm.exec)
+        mark_known(sampler, comm.pid);
+    else if (task_parse(record, &task) && task.pid == task.tid)
+        mark_exited(sampler, task.pid, who.time);
+    pass_on(&sampler->session->output, &sampler->sideband, record);
+}
+
+struct timed {
+    u64 time;
+    size_t offset;
+};
+
+static int compare_timed(const void *a, const void *b)
+{
+    const struct timed *left = a, *right = b;
+    if (left->time != right->time)
+        return left->time < right->time ? -1 : 1;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+/* In time order: a fork on one CPU explains a mapping on another, and the next stage acts on each
+ * as it arrives. */
+static void drain_sideband(struct sampler *sampler)
+{
+    struct source *source = &sampler->sideband;
+    struct buf *batch = &sampler->batch;
+    struct timed *order = NULL;
+    size_t count = 0, capacity = 0;
+    struct record record;
+    batch->size = 0;
+    for (size_t i = 0; i < sampler->cpu_count; i++) {
+        ring_mark(&source->rings[i]);
+        while (ring_next(&source->rings[i], &sampler->scratch, &record)) {
+            record.event = &source->described;
+            GROW(order, capacity, count + 1);
+            order[count++] = (struct timed){record_who(&record).time, batch->size};
+            buf_add(batch, record.data, record.size);
+        }
+    }
+    if (count)
+        qsort(order, count, sizeof *order, compare_timed);
+    for (size_t i = 0; i < count; i++) {
+        record_frame(batch->data + order[i].offset, batch->size - order[i].offset, &record);
+        record.event = &source->described;
+        take_sideband(sampler, &record);
+    }
+    free(order);
+}
+
+/* Of the events that watch one thread on one CPU, only the first to speak is believed. */
+static bool is_repeat(struct sampler *sampler, const struct source *source,
+                      const struct sample_id *who)
+{
+    if (sampler->counted.count > COUNTED_MAX)
+        map_free(&sampler->counted);
+    struct map_slot *slot =
+        map_put(&sampler->counted, (u64)who->tid << 32 | (u64)who->cpu << 8 | source->id);
+    u64 believed = slot->number >> 8, strikes = slot->number & 0xff;
+    bool repeat = believed && believed != who->id && strikes < STRIKES;
+    slot->number = repeat ? slot->number + 1 : who->id << 8;
+    return repeat;
+}
+
+static void take_sample(struct sampler *sampler, const struct source *source,
+                        const struct record *record)
+{
+    struct sample sample;
+    if (!sample_parse(record, &sample) || !is_visible(&sample.who) ||
+        (sampler->may_repeat && is_repeat(sampler, source, &sample.who)))
+        return;
+    if (session_congested(sampler->session)) {
+        sampler->dropped++;
+        return;
+    }
+    sampler_introduce(sampler, sample.who.pid, MIN(sampler->drained_at, sample.who.time - 1));
+    sample.who.id = source->id;
+    /* This also leaves out the part of the snapshot that lies beyond the stack's end. */
+    sample_encode(&sampler->session->output, &source->described.attr, &sample);
+}
+
+static void take_other(struct sampler *sampler, const struct source *source,
+                       const struct record *record)
+{
+    struct sample_id who = record_who(record);
+    if (record->type == PERF_RECORD_LOST) {
+        struct losses losses = {0};
+        losses_add(&losses, record);
+        sampler->lost += losses.in_ring;
+        sampler->dropped += losses.in_ring;
+        return;
+    }
+    bool is_switch =
+        record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    if (is_switch && !is_visible(&who))
+        return;
+    if (is_switch && session_congested(sampler->session))
+        sampler->dropped++;
+    else
+        pass_on(&sampler->session->output, source, record);
+}
+
+static void drain_source(struct sampler *sampler, struct source *source)
+{
+    struct record record;
+    for (size_t i = 0; i < sampler->cpu_count; i++) {
+        while (ring_next(&source->rings[i], &sampler->scratch, &record)) {
+            record.event = &source->described;
+            (record.type == PERF_RECORD_SAMPLE ? take_sample : take_other)(sampler, source,
+                                                                           &record);
+        }
+    }
+}
+
+void drain_rings(struct sampler *sampler)
+{
+    u64 now = monotonic_ns();
+    /* Marked first, so that no sample goes out ahead of a mapping that it needs. */
+    for (size_t i = 0; i < sampler->source_count; i++)
+        for (size_t cpu = 0; cpu < sampler->cpu_count; cpu++)
+            ring_mark(&sampler->sources[i].rings[cpu]);
+    drain_sideband(sampler);
+    for (size_t i = 0; i < sampler->source_count; i++)
+        drain_source(sampler, &sampler->sources[i]);
+    if (!session_congested(sampler->session))
+        drain_report_lost(sampler, sampler->dropped);
+    sampler->drained_at = now;
+}

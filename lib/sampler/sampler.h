@@ -1,0 +1,41 @@
+/* Runs perf events on a target, and writes what they give to a session's stream, together with the
+ * records that describe the target's threads and mappings.
+ *
+ * Call sampler_new, sampler_map_rings, sampler_add for each event, and sampler_start. Then wait on
+ * sampler_fd and call sampler_drain in turn, and end with sampler_stop. */
+#pragma once
+
+#include "pmu/event.h"
+#include "target/session.h"
+
+enum {
+    SAMPLER_EVENTS_MAX = 2,
+    /* The fields of every event's samples; the first event added has id 1, the next 2. */
+    SAMPLER_FIELDS = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                     PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD,
+};
+
+struct sampler;
+
+/* Borrows the session, and its target. */
+struct sampler *sampler_new(struct session *session);
+void sampler_free(struct sampler *sampler);
+
+size_t sampler_cpu_count(const struct sampler *sampler);
+/* Maps rings for `event_count` events on each CPU, halving `size` until the mlock limit allows. */
+int sampler_map_rings(struct sampler *sampler, size_t event_count, size_t *size, struct error *err);
+/* Borrows the event, whose attrs say how often to sample and what to take besides SAMPLER_FIELDS.
+ */
+void sampler_add(struct sampler *sampler, struct pmu_event *event);
+
+/* Opens the events, and begins the stream. With none added, it only follows threads and mappings.
+ * `with_kernel` describes the kernel's mappings too. */
+int sampler_start(struct sampler *sampler, bool with_kernel, struct error *err);
+/* Readable when a mapping has changed or a ring is filling. */
+int sampler_fd(const struct sampler *sampler);
+/* Appends all that the rings hold to the session's output. */
+void sampler_drain(struct sampler *sampler);
+/* Before a sample of the caller's own: describes a process that came into the target unseen. */
+void sampler_introduce(struct sampler *sampler, pid_t pid, u64 time);
+/* Drains for the last time, and reports what was lost. */
+void sampler_stop(struct sampler *sampler);

@@ -1,0 +1,106 @@
+/* perfrec: records with perf_event_open, and writes perf's pipe stream. */
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "events.h"
+
+static const struct cli cli = {
+    .name = "perfrec",
+    .help = "usage: perfrec [TARGET] [OPTION]... >STREAM\n"
+            "Record with perf_event_open until Ctrl-C, and write perf's pipe stream.\n"
+            "\n"
+            "Targets (with none, every process in sight):\n" TARGET_HELP "\n"
+            "Options:\n"
+            "  --duration SECONDS   stop after this long\n"
+            "  --rate HZ            samples a second (1000)\n"
+            "  --event EVENT        what to sample (cycles where it works, else cpu-clock)\n"
+            "  --stacks MODE        fp: frame pointers; dwarf: a snapshot for stackwalk;\n"
+            "                       auto: both (the default)\n"
+            "  --thread-time        also record context switches, for waittime\n"
+            "  --off-cpu            record only those\n"
+            "  --buffer-size SIZE   each CPU's ring, from 64k to 1G\n"
+            "\n"
+            "example:\n"
+            "  perfrec --pid 1234 --duration 5 | idinject | stackwalk | stackfmt\n",
+    .options =
+        (const struct option[]){
+            TARGET_OPTIONS,
+            OPTION_DURATION,
+            OPTION_RATE,
+            OPTION_EVENT,
+            OPTION_STACKS,
+            OPTION_THREAD_TIME,
+            OPTION_OFF_CPU,
+            OPTION_BUFFER_SIZE,
+            {0},
+        },
+};
+
+static int start(struct sampler *sampler, const struct recorder_options *options,
+                 struct perfrec_events *events, struct error *err)
+{
+    size_t ring_size = options->buffer_size ? options->buffer_size
+                                            : recorder_ring_size(sampler_cpu_count(sampler));
+    int status = sampler_map_rings(sampler, events->count, &ring_size, err);
+    if (status == 0 && ring_size < options->buffer_size)
+        msg_note("the mlock limit allows a ring of only %zu KiB a CPU", ring_size / 1024);
+    if (status == 0) {
+        perfrec_ask_for_stacks(events, options->stacks, ring_size);
+        for (size_t i = 0; i < events->count; i++)
+            sampler_add(sampler, &events->items[i]);
+        status = sampler_start(sampler, events->with_kernel, err);
+    }
+    if (status < 0) {
+        struct error why = *err;
+        fail(err, -status, "cannot record '%s': %s", events->items[0].encoding, why.text);
+        error_fix(err, "%s", why.fix);
+    }
+    return status;
+}
+
+static int record(struct session *session, const struct recorder_options *options,
+                  struct perfrec_events *events, struct error *err)
+{
+    struct sampler *sampler = sampler_new(session);
+    int status = start(sampler, options, events, err);
+    if (status == 0) {
+        session_limit(session, options->duration_ns);
+        do {
+            sampler_drain(sampler);
+            session_publish(session);
+        } while (session_wait(session, sampler_fd(sampler), monotonic_ns() + SESSION_TICK) ==
+                 SESSION_RUNNING);
+        sampler_stop(sampler);
+        session_round(session);
+        status = session_close_output(session, err);
+    }
+    sampler_free(sampler);
+    return status;
+}
+
+TOOL_MAIN(perfrec)
+{
+    struct recorder_options options = {0};
+    struct error err;
+    for (int option; (option = cli_next(&cli, argc, argv)) != -1;)
+        if (recorder_option(&options, option, optarg, &err) < 0)
+            cli_misuse("%s", err.text);
+    if (optind < argc)
+        cli_misuse("unexpected argument '%s': give a process with --pid", argv[optind]);
+    if (options.off_cpu && (options.event || options.rate))
+        cli_misuse("--off-cpu takes every context switch, so it has no --event or --rate");
+    cli_refuse_terminal();
+
+    struct session session;
+    struct perfrec_events events = {0};
+    session_begin(&session, &options.target);
+    session_hurry();
+    int status = target_resolve(&options.target, &err);
+    if (status == 0)
+        status = perfrec_choose_events(&options, &events, &err);
+    if (status == 0)
+        status = record(&session, &options, &events, &err);
+    perfrec_events_free(&events);
+    target_free(&options.target);
+    return status < 0 ? msg_report(&err) : 0;
+}
