@@ -1,8 +1,17 @@
 /* What to tell the user about a runtime whose code cannot be named, or whose stacks have gaps. */
 #pragma once
 
+#include "base/msg.h"
 #include "jitproc/inspect.h"
 
 /* Each notes a problem. `who` is a phrase such as "node (pid 12)". */
 void jit_advise_names(enum jit_runtime runtime, enum jit_obstacle obstacle, const char *who);
 void jit_advise_frame_pointers(const char *who);
+
+/* Why an obstacle keeps a runtime from being woken, and the fix. Returns -ENOTSUP. */
+int jit_explain(const struct jit_process *process, struct error *err);
+
+/* A failure to wake a process is a problem only if its samples then lack names, so it waits in the
+ * store. NULL takes it back. jit_advise_failure notes it, and is false if there was none. */
+void jit_keep_failure(const char *store, pid_t pid, const struct error *failure);
+bool jit_advise_failure(const char *store, pid_t pid, enum jit_runtime runtime, const char *who);

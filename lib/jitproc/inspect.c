@@ -1,9 +1,7 @@
 #include "jitproc/inspect.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
@@ -16,7 +14,9 @@
 #include "procfs/maps.h"
 
 enum {
-    FIRST_DOTNET_TO_WAKE = 8
+    FIRST_DOTNET_TO_WAKE = 8,
+    FLAGS_FIELD = 7, /* of /proc/PID/stat, counted from after the name */
+    FORKED_WITHOUT_EXEC = 0x40,
 };
 
 static const char *dotnet_setting(struct buf *environment, const char *name)
@@ -143,22 +143,27 @@ void jit_process_free(struct jit_process *process)
     *process = (struct jit_process){0};
 }
 
-bool jit_is_writing_map(const struct jit_process *process)
+bool jit_is_alive(const struct jit_process *process)
 {
-    char name[32];
-    snprintf(name, sizeof name, "/perf-%d.map", process->status.inner_pid);
-    int fd = proc_open(process->pid, "fd", O_RDONLY | O_DIRECTORY);
-    DIR *files = fd < 0 ? NULL : fdopendir(fd);
-    if (!files)
-        return false;
-    bool found = false;
-    for (const struct dirent *file; !found && (file = readdir(files));) {
-        char link[sizeof file->d_name + 8];
-        snprintf(link, sizeof link, "fd/%s", file->d_name);
-        char *path = proc_link(process->pid, link);
-        found = path && ends_with(path, name);
-        free(path);
-    }
-    closedir(files);
-    return found;
+    struct proc_stat now;
+    return proc_stat(process->pid, &now) == 0 && proc_stat_alive(&now) &&
+           now.start_ticks == process->stat.start_ticks;
+}
+
+bool jit_is_forked_copy(const struct jit_process *process)
+{
+    struct buf text = {0};
+    proc_read(process->pid, "stat", &text);
+    const char *field = strrchr(buf_cstr(&text), ')');
+    for (int i = 0; field && i < FLAGS_FIELD; i++)
+        field = strchr(field + 1, ' ');
+    bool forked = field && strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC;
+    buf_free(&text);
+    /* An orphan has another parent now. */
+    char *own = forked ? proc_link(process->pid, "exe") : NULL;
+    char *parents = own ? proc_link(process->stat.parent, "exe") : NULL;
+    bool same = parents && strcmp(own, parents) == 0;
+    free(own);
+    free(parents);
+    return same;
 }

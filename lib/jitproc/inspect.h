@@ -12,6 +12,7 @@ enum jit_obstacle {
     OBSTACLE_DISABLED, /* diagnostics or attaching is switched off */
     OBSTACLE_READ_ONLY,
     OBSTACLE_UNSURE, /* a JVM that has not shown that it would answer */
+    OBSTACLE_GAPS,   /* it has a log, which misses code that it ran */
     OBSTACLE_COUNT,
 };
 
@@ -34,5 +35,7 @@ struct jit_process {
 int jit_inspect(pid_t pid, struct jit_process *process);
 void jit_process_free(struct jit_process *process);
 
-/* Whether the process holds its perf map open, and so adds to it. */
-bool jit_is_writing_map(const struct jit_process *process);
+/* Whether it still runs, and its pid has not passed to another. */
+bool jit_is_alive(const struct jit_process *process);
+/* Whether it is a fork of its parent that has run no other program since. */
+bool jit_is_forked_copy(const struct jit_process *process);

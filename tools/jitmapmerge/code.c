@@ -1,0 +1,276 @@
+#include "code.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "jitlog/jitlog.h"
+#include "jitproc/inspect.h"
+
+enum {
+    METHOD_FLAGS = JOURNAL_TIMED | JOURNAL_TRANSIENT | JOURNAL_BLOCK,
+    METHOD_REUSED = 8,
+    PROCESSES_MAX = 1 << 22,
+    NESTED_MAX = 4096,
+};
+
+/* A file's time lags by up to a tick, and a runtime logs its last method before it runs it. */
+#define CLOSING_SLACK (10 * NS_PER_MS)
+
+bool jit_code_is_anonymous(const struct mmap_record *mmap)
+{
+    static const char *const prefixes[] = {
+        "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[anon"};
+    if (!(mmap->prot & PROT_EXEC) && mmap->prot)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(mmap->path, prefixes[i]))
+            return true;
+    return !*mmap->path;
+}
+
+static void add_method(struct jit_track *track, const struct journal_record *record, u64 start,
+                       u64 name_at)
+{
+    /* Not GROW, whose zeroing would make the unused half resident. */
+    if (track->count == track->capacity) {
+        track->capacity = MAX(2 * track->capacity, 64);
+        track->methods = xrealloc(track->methods, track->capacity, sizeof *track->methods);
+    }
+    track->methods[track->count++] = (struct jit_method){
+        .start = start,
+        .time = record->time,
+        .name_at = name_at,
+        .name_size = MIN(record->name_size, JITLOG_NAME_MAX),
+        .flags = record->flags & METHOD_FLAGS,
+        .size = MIN(record->size, JITLOG_CODE_SIZE_MAX),
+    };
+}
+
+static void add_record(struct jit_code *code, const struct journal_record *record, u64 name_at)
+{
+    struct jit_track *track = record->flags & JOURNAL_TIMED ? &code->dump : &code->map;
+    if (record->kind == JOURNAL_PROCESS) {
+        code->entry = *record;
+        code->entry.runtime = MIN(record->runtime, JIT_OTHER);
+        code->entry.obstacle = MIN(record->obstacle, OBSTACLE_COUNT - 1);
+    } else if (record->kind == JOURNAL_CLOSED) {
+        track->closed_at = record->time;
+    } else if (record->kind == JOURNAL_MOVE) {
+        /* The place that it leaves, then the one that it takes: name_moves names that. */
+        add_method(track, record, record->moved_from, name_at - 1);
+        add_method(track, record, record->start, name_at);
+        track->has_moves = true;
+    } else if (record->kind == JOURNAL_LOAD && record->name_size) {
+        add_method(track, record, record->start, name_at);
+    }
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct jit_method *a = left;
+    const struct jit_method *b = right;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return a->name_at < b->name_at ? -1 : a->name_at > b->name_at;
+}
+
+static struct interval range_of(struct jit_method *method)
+{
+    return (struct interval){method->start, method->start + method->size, 0, method};
+}
+
+static bool is_inside(const struct jit_method *inner, const struct jit_method *outer)
+{
+    return inner->size < outer->size && inner->start >= outer->start &&
+           inner->start + inner->size <= outer->start + outer->size;
+}
+
+/* A block of stubs may be logged after the stubs in it, and goes around them. */
+static void put_method(struct ivmap *map, struct jit_method *method)
+{
+    struct interval rest = range_of(method);
+    const struct interval *old;
+    for (u64 at = rest.start, count = 0; method->flags & JOURNAL_BLOCK && count < NESTED_MAX &&
+                                         (old = ivmap_from(map, at)) && old->start < rest.end;
+         count++) {
+        const struct jit_method *other = old->value;
+        at = old->end;
+        if (other->name_size && !(other->flags & JOURNAL_TRANSIENT) && is_inside(other, method)) {
+            ivmap_put(map, (struct interval){rest.start, old->start, 0, method});
+            rest.start = at;
+        }
+    }
+    ivmap_put(map, rest);
+}
+
+static void name_moves(struct jit_track *track)
+{
+    struct ivmap present = {0};
+    for (size_t i = 0; i < track->count; i++) {
+        struct jit_method *method = &track->methods[i];
+        if (!method->name_size && i + 1 < track->count) {
+            const struct interval *source = ivmap_find(&present, method->start);
+            const struct jit_method *moved = source ? source->value : method;
+            put_method(&present, method++);
+            method->name_at = moved->name_at;
+            method->name_size = moved->name_size;
+            i++;
+        }
+        put_method(&present, method);
+    }
+    ivmap_free(&present);
+}
+
+static void find_churn(struct jit_track *track)
+{
+    struct ivmap taken = {0};
+    for (size_t i = 0; i < track->count && !track->churns; i++) {
+        struct jit_method *method = &track->methods[i];
+        if (!(method->flags & JOURNAL_TRANSIENT))
+            continue;
+        const struct interval *old = ivmap_find(&taken, method->start);
+        const struct jit_method *other = old ? old->value : NULL;
+        /* Waking a runtime lists again what it has logged already. */
+        track->churns = other && (other->start != method->start || other->size != method->size ||
+                                  other->name_size != method->name_size);
+        ivmap_put(&taken, range_of(method));
+    }
+    ivmap_free(&taken);
+}
+
+static void finish_track(struct jit_track *track)
+{
+    size_t sorted = 1;
+    while (sorted < track->count && track->methods[sorted - 1].time <= track->methods[sorted].time)
+        sorted++;
+    if (sorted < track->count)
+        qsort(track->methods, track->count, sizeof *track->methods, by_time);
+    if (track->has_moves)
+        name_moves(track);
+    find_churn(track);
+    if (track->count && track->methods[track->count - 1].time > track->closed_at + CLOSING_SLACK)
+        track->closed_at = 0; /* it was switched on again */
+}
+
+void jit_library_load(struct jit_library *library, int fd)
+{
+    struct journal_reader *journal = &library->journals[library->journal_count++];
+    *journal = (struct journal_reader){.fd = fd};
+    size_t first = library->count;
+    struct journal_record record;
+    u64 name_at;
+    while (journal_next(journal, &record, &name_at) && record.process < PROCESSES_MAX) {
+        size_t index = first + record.process;
+        GROW(library->items, library->capacity, index + 1);
+        for (; library->count <= index; library->count++) {
+            library->items[library->count] = xcalloc(1, sizeof(struct jit_code));
+            library->items[library->count]->journal = journal;
+        }
+        add_record(library->items[index], &record, name_at);
+    }
+    for (size_t i = first; i < library->count; i++) {
+        struct jit_code *code = library->items[i];
+        if (code->entry.parent && code->entry.parent <= library->count - first)
+            code->parent = library->items[first + code->entry.parent - 1];
+        finish_track(&code->dump);
+        finish_track(&code->map);
+    }
+}
+
+void jit_library_free(struct jit_library *library)
+{
+    for (size_t i = 0; i < library->count; i++) {
+        struct jit_code *code = library->items[i];
+        free(code->dump.methods);
+        free(code->map.methods);
+        symtab_free(&code->symbols);
+        free(code->path);
+        free(code);
+    }
+    for (size_t i = 0; i < library->journal_count; i++)
+        buf_free(&library->journals[i].window);
+    free(library->items);
+    *library = (struct jit_library){0};
+}
+
+static void advance(struct jit_replay *replay, struct jit_track *track, u64 time)
+{
+    for (; replay->next < track->count && track->methods[replay->next].time <= time;
+         replay->next++) {
+        struct jit_method *method = &track->methods[replay->next];
+        const struct interval *old =
+            method->flags & JOURNAL_TIMED ? ivmap_find(&replay->present, method->start) : NULL;
+        if (old && !is_inside(method, old->value))
+            method->flags |= METHOD_REUSED;
+        put_method(&replay->present, method);
+    }
+}
+
+static bool take(const struct interval *range, struct jit_hit *hit)
+{
+    if (!range)
+        return false;
+    struct jit_method *method = range->value;
+    *hit = (struct jit_hit){method, range->start, range->end, method->flags & METHOD_REUSED};
+    return true;
+}
+
+/* Code that ran before its runtime was woken is listed with the time of the waking. */
+static bool find_coming(struct jit_replay *replay, struct jit_track *track, u64 address, u64 time,
+                        struct jit_hit *hit)
+{
+    if (!replay->coming_built)
+        for (size_t i = track->count; i > replay->next; i--)
+            put_method(&replay->coming, &track->methods[i - 1]);
+    replay->coming_built = true;
+    return take(ivmap_find(&replay->coming, address), hit) && hit->method->time > time &&
+           !(hit->method->flags & JOURNAL_TRANSIENT && track->churns);
+}
+
+static bool find_in_track(struct jit_replay *replay, struct jit_track *track, u64 address, u64 time,
+                          struct jit_hit *hit)
+{
+    advance(replay, track, time);
+    if (!take(ivmap_find(&replay->present, address), hit))
+        return track->count && find_coming(replay, track, address, time, hit);
+    return !(hit->method->flags & JOURNAL_TRANSIENT && track->closed_at &&
+             time > track->closed_at + CLOSING_SLACK);
+}
+
+bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit *hit)
+{
+    struct jit_track *dump = &view->code->dump;
+    struct jit_track *map = &view->code->map;
+    time = MIN(time, view->until);
+    if (!find_in_track(&view->dump, dump, address, time, hit))
+        return find_in_track(&view->map, map, address, time, hit) && hit->method->name_size;
+    /* The jitdump wins, unless it had stopped when the map gained a method there. */
+    u64 dump_end = dump->methods[dump->count - 1].time;
+    struct jit_hit later;
+    if (time > dump_end && map->count && map->methods[map->count - 1].time > dump_end &&
+        find_in_track(&view->map, map, address, time, &later) && later.method->time > dump_end &&
+        later.method->time <= time && dump_end)
+        *hit = later;
+    return hit->method->name_size;
+}
+
+struct ivmap jit_code_final(struct jit_code *code)
+{
+    struct ivmap all = {0};
+    for (size_t i = 0; i < code->map.count; i++)
+        put_method(&all, &code->map.methods[i]);
+    for (size_t i = 0; i < code->dump.count; i++)
+        put_method(&all, &code->dump.methods[i]);
+    return all;
+}
+
+void jit_view_free(struct jit_view *view)
+{
+    struct jit_replay *replays[] = {&view->dump, &view->map};
+    for (size_t i = 0; i < COUNT_OF(replays); i++) {
+        ivmap_free(&replays[i]->present);
+        ivmap_free(&replays[i]->coming);
+        *replays[i] = (struct jit_replay){0};
+    }
+}

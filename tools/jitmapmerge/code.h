@@ -1,0 +1,86 @@
+/* The journal in memory: which method was at an address, at any time. */
+#pragma once
+
+#include "base/ivmap.h"
+#include "elf/symtab.h"
+#include "jitlog/runtime.h"
+#include "journal.h"
+#include "perfio/sideband.h"
+
+/* One version of a method, at one address. */
+struct jit_method {
+    u64 start;
+    u64 time;
+    u64 name_at : 44;   /* in the journal */
+    u64 name_size : 15; /* 0 where code has moved away */
+    u64 flags : 5;
+    u32 size;
+    u32 symbol; /* 1 + its index in the owner's symbols, once it has been sampled */
+};
+
+/* What one kind of log says about a process, in time order. */
+struct jit_track {
+    struct jit_method *methods;
+    size_t count;
+    size_t capacity;
+    bool has_moves;
+    bool churns;   /* a transient method took the place of another */
+    u64 closed_at; /* nothing was logged after this; 0 if the log stayed on */
+};
+
+struct jit_code {
+    struct journal_record entry;
+    struct journal_reader *journal;
+    struct jit_code *parent; /* as `entry` says */
+    struct jit_track dump;
+    struct jit_track map;
+    /* The sampled methods, for its symbol file: */
+    struct symtab symbols;
+    struct build_id id;
+    char *path;
+};
+
+/* Zero is empty. It owns the items and the journals' readers, and borrows their descriptors. */
+struct jit_library {
+    struct jit_code **items;
+    size_t count;
+    size_t capacity;
+    struct journal_reader journals[2];
+    size_t journal_count;
+};
+
+/* At most twice: for what was captured, and for what was given. */
+void jit_library_load(struct jit_library *library, int fd);
+void jit_library_free(struct jit_library *library);
+
+/* A walk through one track. Zero is its beginning. */
+struct jit_replay {
+    size_t next;
+    struct ivmap present; /* values are methods */
+    struct ivmap coming;  /* the first method that is yet to come to each address */
+    bool coming_built;
+};
+
+/* A process's view of some code. Zero but for the first two fields, to begin. */
+struct jit_view {
+    struct jit_code *code;
+    u64 until; /* a forked child sees nothing that its parent compiled later */
+    struct jit_replay dump;
+    struct jit_replay map;
+};
+
+struct jit_hit {
+    struct jit_method *method;
+    u64 start; /* of the part of it that is in view */
+    u64 end;
+    bool reused; /* an earlier method of the jitdump had its address */
+};
+
+/* Times must not fall from one call to the next. */
+bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit *hit);
+/* The code as it was left. The caller frees the map, whose values are methods. */
+struct ivmap jit_code_final(struct jit_code *code);
+void jit_view_free(struct jit_view *view);
+
+/* Whether the mapping is executable memory that no file describes. */
+bool jit_code_is_anonymous(const struct mmap_record *mmap);

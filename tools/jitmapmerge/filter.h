@@ -1,0 +1,19 @@
+/* Runs the stream through either half, or both. */
+#pragma once
+
+#include "capture.h"
+
+/* Everything is borrowed, but the given logs' descriptors are closed. */
+struct jit_filter_options {
+    const char *input; /* NULL for stdin */
+    const char *store;
+    const char *root;
+    bool capture;
+    bool resolve;
+    struct given_log *given;
+    size_t given_count;
+};
+
+int jit_filter(const struct jit_filter_options *options, struct error *err);
+/* Prints the given logs as one perf map. */
+int jit_list(const struct jit_filter_options *options, struct error *err);

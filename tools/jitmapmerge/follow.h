@@ -1,0 +1,44 @@
+/* Copies one JIT log into the journal as it grows, and gives each method a time. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "jitlog/jitlog.h"
+#include "journal.h"
+
+/* The times that a jitdump can hold if its clock is the stream's. */
+struct follow_clock {
+    u64 earliest;
+    u64 latest;
+    bool live; /* the writer runs here and now, so the time of reading says something */
+};
+
+struct follower {
+    struct jitlog *log;
+    u32 process;
+    struct stat file;
+    bool stale;     /* what it holds now was written by an earlier process */
+    bool snapshots; /* each writing lists all the code anew, as a JVM's does */
+    bool behind;    /* the last turn ended before the file did */
+    bool failed;
+    u64 methods;
+    u64 grew_at;
+
+    u64 read_at;     /* the last time that all of it had been read */
+    u64 unseen_from; /* the earliest that what is read next can have been compiled */
+    u64 listed_at;   /* of the last snapshot */
+    struct map listed, listed_before;
+    u32 pauses;
+    bool clock_judged;
+    bool clock_wrong;
+};
+
+/* Takes over `fd`. `name` is for messages. */
+NEVER_NULL struct follower *follow_new(int fd, const char *name, u32 process);
+/* Reads on, until the file's end or the monotonic `deadline`. A failure is final. */
+int follow_read(struct follower *follower, struct journal *journal,
+                const struct follow_clock *clock, u64 deadline, struct error *err);
+/* Notes what was skipped or cut. Only a `complete` log must end on a whole record. */
+void follow_report(const struct follower *follower, bool complete);
+void follow_free(struct follower *follower);

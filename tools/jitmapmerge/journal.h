@@ -1,0 +1,83 @@
+/* The journal: what capture copied from the JIT logs, for resolve. It is one file that only grows,
+ * and is good up to wherever it was cut. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/msg.h"
+#include "perfio/sample.h"
+
+enum journal_kind {
+    JOURNAL_PROCESS = 1, /* may be repeated: the last one counts */
+    JOURNAL_LOAD,
+    JOURNAL_MOVE,
+    JOURNAL_CLOSED, /* the runtime stopped logging at `time` */
+};
+
+enum {
+    JOURNAL_TIMED = 1,     /* a method from a jitdump, not from a perf map */
+    JOURNAL_TRANSIENT = 2, /* a method whose address is soon used again */
+    JOURNAL_BLOCK = 4,     /* a range that other methods may lie inside */
+    JOURNAL_GIVEN = 8,     /* a process named by --jit: it stands for any with that pid */
+    JOURNAL_NO_FRAME_POINTERS = 16,
+};
+
+/* A load's name follows it. */
+struct journal_record {
+    u8 kind;
+    u8 flags;
+    u16 name_size;
+    u32 process; /* dense, from 0 */
+    u64 time;    /* for a process, a moment at which it had its pid */
+    union {
+        struct {
+            u64 start;
+            u64 size;
+            u64 moved_from;
+        };
+        struct {
+            u64 forked_at;
+            u32 parent; /* 1 + the process that it was forked from before the recording; or 0 */
+            s32 pid;
+            u8 runtime;
+            u8 obstacle;
+        };
+    };
+};
+
+/* Zero is a journal with no file yet: records wait in memory for one. */
+struct journal {
+    bool open;
+    int fd;
+    int failure; /* the first negative errno of a write */
+    struct buf pending;
+    u32 process_count;
+};
+
+/* A stream's journal is filed in the store under one of its first samples. The caller frees the
+ * paths. */
+u64 journal_key(const struct sample *sample);
+char *journal_folder(const char *store);
+char *journal_path(const char *store, u64 key);
+
+int journal_create(struct journal *journal, const char *store, u64 key, struct error *err);
+/* In a nameless file. */
+int journal_create_scratch(struct journal *journal, struct error *err);
+void journal_add(struct journal *journal, const struct journal_record *record, const char *name);
+int journal_flush(struct journal *journal);
+void journal_close(struct journal *journal);
+
+/* A nameless file in $TMPDIR, or in memory where that cannot be written. */
+int journal_scratch_file(struct error *err);
+
+/* Zero but for `fd`, which it borrows, to begin. Free `window` at the end. */
+struct journal_reader {
+    int fd;
+    u64 next;
+    struct buf window;
+    u64 window_at;
+};
+
+/* False at the end. `name_at` is the offset of the record's name. */
+bool journal_next(struct journal_reader *reader, struct journal_record *record, u64 *name_at);
+/* Valid until the reader's next call, and not terminated. NULL if it cannot be read. */
+const char *journal_name(struct journal_reader *reader, u64 name_at, size_t size);

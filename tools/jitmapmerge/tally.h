@@ -1,0 +1,30 @@
+/* Counts how well each process's JIT code was named, and gives advice where it was not. */
+#pragma once
+
+#include "jitlog/runtime.h"
+#include "journal.h"
+#include "tasks/tasks.h"
+
+/* Each count is of samples. */
+struct jit_tally {
+    struct process *process;
+    struct journal_record entry; /* zero if capture never saw it */
+    enum jit_runtime runtime;
+    u64 samples;
+    u64 named;          /* with a named JIT frame */
+    u64 unnamed;        /* with a JIT frame that has no name */
+    u64 unnamed_leaves; /* whose innermost user frame is such a one */
+    u64 interpreted;    /* inside Python's interpreter */
+};
+
+/* Zero is empty. */
+struct jit_tallies {
+    u64 samples; /* of the whole stream */
+    struct jit_tally *items;
+    size_t count;
+    size_t capacity;
+};
+
+void jit_tallies_add(struct jit_tallies *tallies, const struct jit_tally *tally);
+/* Notes one problem for each cause that matters, and frees the tallies. */
+void jit_tallies_advise(struct jit_tallies *tallies, const char *store);
