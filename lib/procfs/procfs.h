@@ -50,7 +50,8 @@ struct proc_stat {
     u32 threads;
     u64 cpu_ticks;   /* user and system */
     u64 start_ticks; /* since boot: with the pid, this identifies a process */
-    s32 cpu;         /* where it last ran */
+    u64 virtual_size;
+    s32 cpu; /* where it last ran */
 };
 
 int proc_stat(pid_t pid, struct proc_stat *stat);

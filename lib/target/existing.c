@@ -33,33 +33,36 @@ void existing_threads(const struct existing *existing, pid_t pid)
     pids_free(&threads);
 }
 
+void existing_mapping(const struct existing *existing, pid_t pid,
+                      const struct proc_mapping *mapping)
+{
+    struct sample_id who = who_is(existing, pid, pid);
+    /* The kernel's own records give named anonymous memory no name either. */
+    bool anonymous = !*mapping->path || strncmp(mapping->path, "[anon:", 6) == 0;
+    struct mmap_record mmap = {
+        .misc = PERF_RECORD_MISC_USER,
+        .pid = pid,
+        .tid = pid,
+        .start = mapping->start,
+        .length = mapping->end - mapping->start,
+        .pgoff = mapping->offset,
+        .major = mapping->major,
+        .minor = mapping->minor,
+        .inode = mapping->inode,
+        .prot = mapping->prot,
+        .flags = mapping->shared ? MAP_SHARED : MAP_PRIVATE,
+        .path = anonymous ? "//anon" : mapping->path,
+    };
+    mmap_encode(existing->out, existing->attr, &who, &mmap);
+}
+
 int existing_mappings(const struct existing *existing, pid_t pid)
 {
     struct proc_maps maps = {0};
     int status = proc_maps(pid, &maps);
-    struct sample_id who = who_is(existing, pid, pid);
-    for (size_t i = 0; i < maps.count; i++) {
-        const struct proc_mapping *mapping = &maps.items[i];
-        if (!(mapping->prot & PROT_EXEC))
-            continue;
-        /* The kernel's own records give named anonymous memory no name either. */
-        bool anonymous = !*mapping->path || strncmp(mapping->path, "[anon:", 6) == 0;
-        struct mmap_record mmap = {
-            .misc = PERF_RECORD_MISC_USER,
-            .pid = pid,
-            .tid = pid,
-            .start = mapping->start,
-            .length = mapping->end - mapping->start,
-            .pgoff = mapping->offset,
-            .major = mapping->major,
-            .minor = mapping->minor,
-            .inode = mapping->inode,
-            .prot = mapping->prot,
-            .flags = mapping->shared ? MAP_SHARED : MAP_PRIVATE,
-            .path = anonymous ? "//anon" : mapping->path,
-        };
-        mmap_encode(existing->out, existing->attr, &who, &mmap);
-    }
+    for (size_t i = 0; i < maps.count; i++)
+        if (maps.items[i].prot & PROT_EXEC)
+            existing_mapping(existing, pid, &maps.items[i]);
     proc_maps_free(&maps);
     return status;
 }

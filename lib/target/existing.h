@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "perfio/record.h"
+#include "procfs/maps.h"
 
 struct existing {
     struct buf *out; /* borrowed, like `attr` */
@@ -20,6 +21,8 @@ int existing_process(const struct existing *existing, pid_t pid);
 /* The halves of that. */
 void existing_threads(const struct existing *existing, pid_t pid);
 int existing_mappings(const struct existing *existing, pid_t pid);
+void existing_mapping(const struct existing *existing, pid_t pid,
+                      const struct proc_mapping *mapping);
 
 /* Appends mappings for the kernel and its modules, where their addresses are not hidden. */
 void existing_kernel(const struct existing *existing);

@@ -41,7 +41,7 @@ static void set_register(struct cfi_frame *frame, unsigned number, u64 value)
 {
     if (number == PC)
         frame->pc = value;
-    else if (number < CFI_REGISTERS)
+    else if (number < CFI_REGISTERS && value != UNWIND_REG_UNKNOWN)
         cfi_set(frame, number, value);
 }
 
