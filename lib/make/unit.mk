@@ -5,7 +5,7 @@ UNITS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/*.c))
 
 .PHONY: units
 
-units:
+units: | $$(GENERATED)
 	@$(MAKE) --no-print-directory BUILD=build/sanitized CFLAGS='$(SANITIZE)' \
 		$(addprefix build/sanitized/unit/,$(UNITS))
 

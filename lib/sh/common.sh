@@ -1,6 +1,7 @@
 # Helpers that every verb has: messages, options and a temporary folder.
 # Tools are run as "$BIN/NAME", so that a launched command sees the user's own PATH.
 
+# shellcheck disable=SC2034 # the verbs read it
 BIN=$PERFPIPE_HOME/bin
 SHARE=$PERFPIPE_HOME/share
 VERB=

@@ -9,7 +9,7 @@ launch_job() {
     # A detached driver's own stderr is a file; the caller's waits on descriptor 7.
     [ -z "$DETACHED" ] || exec 2>&7 7>&-
     [ -z "$DOTNET_EVENTS" ] || dotnet_launch_env
-    [ "$WAKE" != no ] && [ -z "$EVENTS_ONLY" ] || set -- --no-symbols "$@"
+    [ -z "$EVENTS_ONLY" ] || set -- --no-symbols "$@"
     exec "$BIN/perflaunch" --keep DOTNET_ --environment-of $$ --ignore "$IGNORED_SIGNALS" \
         --hold 9 "$@"
 }

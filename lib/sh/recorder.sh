@@ -7,7 +7,8 @@ recorder_try_bpf() {
     if recorder_why=$(with_target "$BIN/offcpurec" --probe 2>&1); then
         RECORDER=bpf
     else
-        say "using context switches, which cost more, since BPF does not work here: $recorder_why"
+        recorder_why=${recorder_why#*"$CHOOSE_TAB"}
+        say "using context switches instead of BPF: ${recorder_why%"$CHOOSE_TAB"*}"
         return 1
     fi
 }

@@ -33,12 +33,14 @@ stop_driver() {
 
 # One that runs in another terminal reports there. Its folder stays only if it failed.
 stop_attached() {
-    stop_work=$(readlink "$STATE/$NAME.partial") && [ -d "$stop_work" ] || stop_die_none
+    stop_work=$(readlink "$STATE/$NAME.partial")
+    [ -d "$stop_work" ] || stop_die_none
     state_alive "$stop_work" || stop_die_killed
     IFS= read -r stop_output <"$stop_work/output"
     stop_driver "$stop_work"
-    [ ! -e "$stop_work" ] && [ -f "$stop_output" ] ||
+    if [ -e "$stop_work" ] || [ ! -f "$stop_output" ]; then
         die "the recording '$NAME' has stopped, with no archive" "read what it printed"
+    fi
     say "the recording '$NAME' has stopped; its own terminal has the verdict on '$stop_output'"
 }
 

@@ -1,0 +1,16 @@
+# `make test` runs every suite; `make test SUITES=tests/start.bats` runs one.
+
+SUITES ?= $(wildcard tests/*.bats)
+
+.PHONY: test bench
+
+test: test-packages
+	@$(MAKE) -s $(JOBS) all units fuzzers
+	@sh tests/run.sh $(SUITES)
+
+# `make bench BENCHES=tests/bench/start.sh` runs one.
+BENCHES ?= $(filter-out %/common.sh,$(wildcard tests/bench/*.sh))
+
+bench: test-packages
+	@$(MAKE) -s $(JOBS) all
+	@status=0; for bench in $(BENCHES); do sh $$bench || status=1; done; exit $$status

@@ -1,0 +1,22 @@
+#!/usr/bin/env bats
+# The C unit and property tests under ASan and UBSan, and each fuzz target for a few seconds.
+
+load helpers/common
+
+@test "every C test passes under ASan and UBSan" {
+    local source name
+    make -s -C "$ROOT" units
+    for source in "$ROOT"/tests/unit/*.c; do
+        name=$(basename "$source" .c)
+        "$ROOT/build/sanitized/unit/$name" || fail "tests/unit/$name.c failed"
+    done
+}
+
+@test "every fuzz target runs clean from its seeds" {
+    local source
+    need clang
+    make -s -C "$ROOT" fuzzers
+    for source in "$ROOT"/tests/fuzz/*.c; do
+        sh "$ROOT/tests/fuzz/run.sh" "$(basename "$source" .c)" 3 "$(basename "$source" .c)"
+    done
+}
