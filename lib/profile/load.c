@@ -1,0 +1,273 @@
+#include "profile/load.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "profile/backlog.h"
+#include "profile/events.h"
+#include "profile/locate.h"
+#include "profile/verdict.h"
+
+enum {
+    NS_PER_US = 1000,
+    STOPPED = 1, /* by the sink */
+};
+
+/* perf's own --off-cpu gives its sums a time beyond this, which stands for no moment. */
+#define TIME_MAX ((u64)1 << 60)
+
+struct loader {
+    struct profile *profile;
+    const struct load_options *options;
+    struct reader *reader;
+    const struct stream_header *header;
+    u32 trace;
+    size_t first_source;
+    size_t first_row;
+    struct tasks *tasks;
+    struct locator *locator;
+
+    struct intern source_keys;
+    struct source_key {
+        const struct thread *thread;
+        const char *comm;
+        const struct stream_event *event;
+    } last_key;
+    u32 last_source;
+
+    u64 *counts; /* of samples, by event */
+    size_t count_capacity;
+    u64 seen;
+    u64 damaged;
+    u64 unwalked;
+    u64 spare_ns[STATE_COUNT]; /* what rounding to microseconds has left over */
+    bool holds_back;           /* the sink waits until the event is chosen */
+    struct backlog backlog;
+};
+
+static int begin_trace(struct loader *loader, u64 time, struct error *err)
+{
+    struct profile *profile = loader->profile;
+    bool timed = events_have_waits(loader->header);
+    if (loader->trace && timed != profile->timed) {
+        fail(err, EINVAL, "cannot set '%s' beside '%s': only one of them holds blocked time",
+             loader->options->label, profile_label_of(profile, profile->traces[0].label));
+        error_fix(err, "view them one at a time");
+        return -EINVAL;
+    }
+    profile->timed = timed;
+    if (timed) {
+        profile->wait_markers[STATE_BLOCKED] = profile_label(profile, "[blocked]", FRAME_WAIT);
+        profile->wait_markers[STATE_RUNNABLE] = profile_label(profile, "[runnable]", FRAME_WAIT);
+    }
+    profile->traces[loader->trace].start = time < TIME_MAX ? time : 0;
+    loader->holds_back = !loader->options->event && events_compete(loader->header);
+    return 0;
+}
+
+static u32 source_of(struct loader *loader, const struct thread *thread,
+                     const struct stream_event *event)
+{
+    struct source_key key = {thread, thread->comm, event};
+    if (memcmp(&key, &loader->last_key, sizeof key) == 0)
+        return loader->last_source;
+    struct profile *profile = loader->profile;
+    loader->last_key = key;
+    loader->last_source = loader->first_source + intern_add(&loader->source_keys, &key, sizeof key);
+    if (loader->last_source < profile->source_count)
+        return loader->last_source;
+
+    struct profile_source source = {
+        .trace = loader->trace,
+        .pid = thread->process->pid,
+        .tid = thread->tid,
+        .process = thread->process->index,
+        .thread_label = profile_label(profile, *thread->comm ? thread->comm : "?", FRAME_LABEL),
+        .process_name = profile_string(profile, thread->process->comm),
+    };
+    events_describe(profile, event, &source);
+    source.wanted = filter_wants(&loader->options->filter, profile, &source);
+    *PROFILE_APPEND(profile, source) = source;
+    GROW(loader->counts, loader->count_capacity, event->index + 1);
+    return loader->last_source;
+}
+
+static void add_to_row(struct loader *loader, const struct profile_sample *sample, s64 start)
+{
+    struct profile *profile = loader->profile;
+    const struct profile_source *source = &profile->sources[sample->source];
+    u64 weight = 1;
+    if (profile->timed) {
+        u64 ns = profile_length(profile, sample) + loader->spare_ns[source->state];
+        loader->spare_ns[source->state] = ns % NS_PER_US;
+        weight = ns / NS_PER_US;
+    }
+    u32 row = profile_row(profile, sample);
+    profile->rows[row].weight += weight;
+    if (loader->options->timeline)
+        timeline_add(&profile->timeline, row, start,
+                     source->state == STATE_RUNNING ? 0 : sample->period, weight);
+}
+
+/* Applies the time filter, which may cut a wait short. False if it leaves the sample out. */
+static bool place_in_time(struct loader *loader, struct profile_sample *sample, s64 *start)
+{
+    struct profile_trace *trace = &loader->profile->traces[loader->trace];
+    bool waits = loader->profile->sources[sample->source].state != STATE_RUNNING;
+    u64 length = waits ? MIN(sample->period, TIME_MAX) : 0;
+    *start = sample->time < TIME_MAX ? (s64)(sample->time - trace->start) : 0;
+    trace->duration = (u64)MAX((s64)trace->duration, *start + (s64)length);
+    if (!filter_clip(&loader->options->filter, start, &length))
+        return false;
+    sample->time = trace->start + (u64)*start;
+    if (waits)
+        sample->period = length;
+    return true;
+}
+
+static int take_sample(struct loader *loader, const struct record *record, struct error *err)
+{
+    const struct load_options *options = loader->options;
+    struct sample raw;
+    if (!sample_parse(record, &raw)) {
+        loader->damaged++;
+        return 0;
+    }
+    int status = loader->seen++ ? 0 : begin_trace(loader, raw.who.time, err);
+    if (status < 0)
+        return status;
+
+    const struct thread *thread = tasks_thread(loader->tasks, raw.who.pid, raw.who.tid);
+    struct profile_sample sample = {.source = source_of(loader, thread, record->event),
+                                    .cpu = raw.who.cpu,
+                                    .time = raw.who.time,
+                                    .period = raw.period};
+    s64 start;
+    if (!place_in_time(loader, &sample, &start) || !loader->profile->sources[sample.source].wanted)
+        return 0;
+    loader->counts[record->event->index]++;
+    if (options->event && !events_match(record->event, options->event))
+        return 0;
+
+    loader->unwalked += raw.stack.size != 0;
+    sample.frames = locator_frames(loader->locator, thread->process, &raw, &sample.depth);
+    if (options->rows)
+        add_to_row(loader, &sample, start);
+    if (options->sink && loader->holds_back)
+        return backlog_add(&loader->backlog, &sample, err);
+    return options->sink && !options->sink(options->context, &sample) ? STOPPED : 0;
+}
+
+static int read_records(struct loader *loader, struct error *err)
+{
+    struct record record;
+    int status;
+    while ((status = reader_next(loader->reader, &record, err)) > 0) {
+        if (record.type != PERF_RECORD_SAMPLE) {
+            tasks_apply(loader->tasks, &record);
+            locator_apply(loader->locator, &record);
+        } else if ((status = take_sample(loader, &record, err)) != 0) {
+            break;
+        }
+    }
+    return status;
+}
+
+static int release_backlog(struct loader *loader, const bool *shown, struct error *err)
+{
+    const struct load_options *options = loader->options;
+    struct profile_sample sample;
+    int status;
+    while ((status = backlog_next(&loader->backlog, &sample, err)) > 0)
+        if (shown[loader->profile->sources[sample.source].event_index] &&
+            !options->sink(options->context, &sample))
+            return 0;
+    return status;
+}
+
+/* Keeps the chosen event's samples, and totals them. */
+static int settle(struct loader *loader, struct error *err)
+{
+    struct profile *profile = loader->profile;
+    struct profile_trace *trace = &profile->traces[loader->trace];
+    size_t event_count = loader->header->event_count;
+    GROW(loader->counts, loader->count_capacity, event_count);
+    u64 kept = 0;
+    for (size_t i = 0; i < event_count; i++)
+        kept += loader->counts[i];
+    if (!kept)
+        return 0;
+
+    bool *shown = xcalloc(event_count, sizeof *shown);
+    int status = events_choose(loader->header, loader->counts, loader->options->event, shown, err);
+    if (status >= 0) {
+        trace->event = profile_string(profile, loader->header->events[status]->name);
+        for (size_t i = 0; i < event_count; i++)
+            trace->samples += shown[i] ? loader->counts[i] : 0;
+        for (size_t i = loader->first_row; i < profile->row_count; i++) {
+            struct profile_row *row = &profile->rows[i];
+            if (!shown[profile_source_of(profile, row)->event_index])
+                row->weight = 0;
+            trace->weight += row->weight;
+        }
+        status = release_backlog(loader, shown, err);
+    }
+    free(shown);
+    return status;
+}
+
+static int judge(const struct loader *loader, struct error *err)
+{
+    if (loader->damaged)
+        msg_warn("left out %" PRIu64 " samples that are shorter than their fields",
+                 loader->damaged);
+    if (loader->unwalked) {
+        msg_warn("%" PRIu64 " samples hold stack snapshots, so their callers are missing",
+                 loader->unwalked);
+        msg_fix("pipe the recording through stackwalk first");
+    }
+    if (loader->seen)
+        return 0;
+    fail(err, ENODATA, "'%s' holds no samples", loader->options->label);
+    error_fix(err, "record while the target is busy, or record its waits with --thread-time");
+    return -ENODATA;
+}
+
+int profile_load(struct profile *profile, struct reader *reader, const struct load_options *options,
+                 struct error *err)
+{
+    struct loader loader = {.profile = profile,
+                            .options = options,
+                            .reader = reader,
+                            .header = reader_header(reader),
+                            .trace = (u32)profile->trace_count,
+                            .first_source = profile->source_count,
+                            .first_row = profile->row_count,
+                            .tasks = tasks_new()};
+    loader.locator = locator_new(profile, loader.tasks, &options->symbols, options->each_address);
+    u32 label = profile_label(profile, options->label, FRAME_LABEL);
+    *PROFILE_APPEND(profile, trace) = (struct profile_trace){.label = label, .base = options->base};
+    reader_sort(reader);
+
+    /* The verdict's writer may still be at work, so it is read as late as can be. */
+    bool verdict_first = options->filter.containers != NULL;
+    int status = 0;
+    if (options->verdict && verdict_first)
+        status = verdict_read(profile, loader.trace, options->verdict, err);
+    if (status == 0)
+        status = read_records(&loader, err);
+    if (status == 0)
+        status = judge(&loader, err);
+    if (status == 0)
+        status = settle(&loader, err);
+    if (status == 0 && options->verdict && !verdict_first)
+        status = verdict_read(profile, loader.trace, options->verdict, err);
+
+    backlog_free(&loader.backlog);
+    locator_free(loader.locator);
+    tasks_free(loader.tasks);
+    intern_free(&loader.source_keys);
+    free(loader.counts);
+    return MIN(status, 0);
+}

@@ -1,0 +1,20 @@
+/* Inside profile: turns a sample's addresses into the profile's locations. */
+#pragma once
+
+#include "perfio/sample.h"
+#include "profile/profile.h"
+#include "symbolize/symbolize.h"
+
+struct locator;
+
+/* Borrows its arguments. Without `each_address`, the first address seen in a function stands for
+ * all of them, which makes for far fewer distinct stacks. */
+struct locator *locator_new(struct profile *profile, struct tasks *tasks,
+                            const struct symbolize_options *options, bool each_address);
+void locator_free(struct locator *locator);
+
+/* Takes every record that is not a sample, after the tasks have. */
+void locator_apply(struct locator *locator, const struct record *record);
+/* The sample's locations, leaf first, valid until the next call. */
+const u32 *locator_frames(struct locator *locator, const struct process *process,
+                          const struct sample *sample, size_t *depth);
