@@ -1,0 +1,93 @@
+/* stackfmt: prints a stream in a viewer's format. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "request.h"
+#include "store/store.h"
+
+static int load(const struct request *request, const struct recording *recording, struct view *view,
+                struct error *err)
+{
+    struct reader *reader = reader_open(recording->path, err);
+    if (!reader)
+        return -EIO;
+    cli_drain_on_interrupt(reader_fd(reader));
+    char *store = store_locate(recording->store);
+
+    struct load_options options = request->load;
+    options.label = recording->label ? recording->label : reader_name(reader);
+    options.verdict = recording->verdict;
+    options.base = recording->base;
+    options.symbols.store = store;
+    options.each_address = request->format->each_address;
+    options.timeline = request->page || request->format->write == format_html;
+    options.rows = options.timeline || !request->format->sink;
+    options.sink = request->format->sink;
+    options.context = view;
+    int status = profile_load(view->profile, reader, &options, err);
+
+    free(store);
+    reader_close(reader);
+    return status;
+}
+
+/* Both sides of a comparison need samples; a sum needs them in any one trace. */
+static int check_filters(const struct request *request, const struct profile *profile,
+                         struct error *err)
+{
+    u64 samples[2] = {0};
+    for (size_t i = 0; i < profile->trace_count; i++)
+        samples[profile->traces[i].base] += profile->traces[i].samples;
+    if (!samples[0])
+        return filter_explain(&request->load.filter, profile, err);
+    if (samples[1] || !profile_compares(profile))
+        return 0;
+    fail(err, ENODATA, "the filters leave no samples of the base");
+    error_fix(err, "choose by name, since ids differ between recordings");
+    return -ENODATA;
+}
+
+static int write_page(const char *path, struct profile *profile, struct error *err)
+{
+    struct output page = {.path = path};
+    format_html(&(struct view){.profile = profile, .out = &page});
+    if (output_close(&page, true) < 0)
+        *err = page.err;
+    return page.status;
+}
+
+static int run(const struct request *request, struct profile *profile, struct error *err)
+{
+    struct output out = {.path = request->output};
+    struct view view = {.profile = profile, .style = request->style, .out = &out};
+    int status = 0;
+    for (size_t i = 0; i < request->recording_count && status == 0 && out.status == 0; i++)
+        status = load(request, &request->recordings[i], &view, err);
+    if (status == 0 && out.status == 0)
+        status = check_filters(request, profile, err);
+    if ((status == 0 && out.status == 0) || request->format->sink)
+        request->format->write(&view);
+    if (output_close(&out, status == 0) < 0 && status == 0) {
+        *err = out.err;
+        return out.status;
+    }
+    return status == 0 && request->page ? write_page(request->page, profile, err) : status;
+}
+
+TOOL_MAIN(stackfmt)
+{
+    struct request request;
+    struct profile profile = {0};
+    struct error err;
+    request_parse(&request, argc, argv);
+    int status = 0;
+    if (request.check_only)
+        puts(request.format->name);
+    else
+        status = run(&request, &profile, &err);
+    profile_free(&profile);
+    request_free(&request);
+    return cli_finish(status == 0 ? 0 : status == -EPIPE ? 1 : msg_report(&err));
+}

@@ -1,0 +1,38 @@
+/* What the formats for a terminal share: the heading, figures, and text fitted to a width. */
+#pragma once
+
+#include "format.h"
+
+enum table_colour {
+    COLOUR_NONE,
+    COLOUR_BOLD,
+    COLOUR_DIM,
+    COLOUR_MORE,
+    COLOUR_LESS,
+};
+
+/* One line that says what the profile holds, or two for a comparison. */
+void table_put_summary(struct view *view);
+/* Starts a colour, or with COLOUR_NONE ends it, if the view has colours. */
+void table_paint(struct view *view, enum table_colour colour);
+
+double table_percent(u64 part, u64 whole);
+/* Each appends a right-aligned cell and a gap. */
+void table_put_title(struct view *view, const char *title, int width);
+void table_put_share(struct view *view, u64 part, u64 whole);
+void table_put_change(struct view *view, double points);
+void table_put_weight(struct view *view, u64 weight, int width);
+/* The width of the widest weight. */
+int table_weight_width(const struct profile *profile);
+
+enum {
+    TABLE_SHARE_WIDTH = 7,
+    TABLE_GAP = 2,
+};
+
+/* The columns that clean text takes on a terminal. */
+size_t table_columns(const char *text);
+/* Appends clean text, less its middle if it is wider than `most`. Returns the columns taken. */
+size_t table_put_fitted(struct buf *out, const char *text, size_t most);
+/* The columns left on the current line, for a name; never so few that nothing can be read. */
+size_t table_room(const struct view *view);
