@@ -84,26 +84,13 @@ static int receive(int fd, void *data, size_t size, u64 deadline)
     return got < 0 ? got : (size_t)got < size ? -ECONNRESET : 0;
 }
 
-static int exchange(int fd, const struct buf *request, struct buf *reply, u64 deadline, bool *ok)
+static int fail_silent(int status, struct error *err)
 {
-    u8 header[HEADER_SIZE];
-    int status = peer_send(fd, request->data, request->size, deadline);
-    if (status == 0)
-        status = receive(fd, header, sizeof header, deadline);
-    if (status < 0)
-        return status;
-    struct cursor in = cursor_of(header + sizeof MAGIC, sizeof header - sizeof MAGIC);
-    u16 size = cursor_u16(&in);
-    if (memcmp(header, MAGIC, sizeof MAGIC) != 0 || size < HEADER_SIZE ||
-        cursor_u8(&in) != SERVER_SET)
-        return -EPROTO;
-    *ok = cursor_u8(&in) == 0;
-    reply->size = 0;
-    return receive(fd, buf_extend(reply, size - HEADER_SIZE), size - HEADER_SIZE, deadline);
+    return fail(err, -status, "the .NET runtime did not answer: %s", strerror(-status));
 }
 
-int dotnet_command(int fd, enum dotnet_command command, const struct buf *payload,
-                   struct buf *reply, u64 deadline, struct error *err)
+int dotnet_request(int fd, enum dotnet_command command, const struct buf *payload, u64 deadline,
+                   struct error *err)
 {
     if (payload->size > UINT16_MAX - HEADER_SIZE)
         return fail(err, E2BIG, "the request to the .NET runtime is too long");
@@ -114,16 +101,38 @@ int dotnet_command(int fd, enum dotnet_command command, const struct buf *payloa
     buf_u8(&request, command & 0xff);
     buf_u16(&request, 0);
     buf_add(&request, payload->data, payload->size);
-    bool ok = false;
-    int status = exchange(fd, &request, reply, deadline, &ok);
+    int status = peer_send(fd, request.data, request.size, deadline);
     buf_free(&request);
+    return status < 0 ? fail_silent(status, err) : 0;
+}
+
+int dotnet_reply(int fd, struct buf *reply, u64 deadline, struct error *err)
+{
+    u8 header[HEADER_SIZE];
+    int status = receive(fd, header, sizeof header, deadline);
     if (status < 0)
-        return fail(err, -status, "the .NET runtime did not answer: %s", strerror(-status));
-    if (ok)
+        return fail_silent(status, err);
+    struct cursor in = cursor_of(header + sizeof MAGIC, sizeof header - sizeof MAGIC);
+    u16 size = cursor_u16(&in);
+    if (memcmp(header, MAGIC, sizeof MAGIC) != 0 || size < HEADER_SIZE ||
+        cursor_u8(&in) != SERVER_SET)
+        return fail_silent(-EPROTO, err);
+    reply->size = 0;
+    status = receive(fd, buf_extend(reply, size - HEADER_SIZE), size - HEADER_SIZE, deadline);
+    if (status < 0)
+        return fail_silent(status, err);
+    if (cursor_u8(&in) == 0)
         return 0;
-    struct cursor in = cursor_of(reply->data, reply->size);
+    in = cursor_of(reply->data, reply->size);
     u32 code = cursor_u32(&in);
     if (code == UNKNOWN_COMMAND)
         return fail(err, ENOTSUP, "the .NET runtime is too old to know that command");
     return fail(err, EINVAL, "the .NET runtime refused: error %#x", code);
+}
+
+int dotnet_command(int fd, enum dotnet_command command, const struct buf *payload,
+                   struct buf *reply, u64 deadline, struct error *err)
+{
+    int status = dotnet_request(fd, command, payload, deadline, err);
+    return status < 0 ? status : dotnet_reply(fd, reply, deadline, err);
 }

@@ -25,3 +25,7 @@ int dotnet_connect(pid_t pid, struct error *err);
  * not know the command. */
 int dotnet_command(int fd, enum dotnet_command command, const struct buf *payload,
                    struct buf *reply, u64 deadline, struct error *err);
+/* Its two halves, for a caller that waits in its own way. */
+int dotnet_request(int fd, enum dotnet_command command, const struct buf *payload, u64 deadline,
+                   struct error *err);
+int dotnet_reply(int fd, struct buf *reply, u64 deadline, struct error *err);

@@ -12,13 +12,7 @@
 
 /* The first row that fits counts. JIT_NONE stands for any runtime, and a NULL fix for its usual
  * one. */
-static const struct advice {
-    enum jit_runtime runtime;
-    enum jit_obstacle obstacle;
-    const char *code;
-    const char *why;
-    const char *fix;
-} table[] = {
+static const struct jit_advice table[] = {
     {JIT_DOTNET, OBSTACLE_TOO_OLD, "jit-too-old", "before .NET 8 a running process cannot be woken",
      "start it with COMPlus_PerfMapEnabled=1"},
     {JIT_DOTNET, OBSTACLE_DISABLED, "jit-disabled", "its diagnostics are switched off",
@@ -50,17 +44,17 @@ static const char *const languages[] = {
     [JIT_NODE] = "JavaScript", [JIT_PYTHON] = "Python", [JIT_OTHER] = "JIT",
 };
 
-static struct advice find_advice(enum jit_runtime runtime, enum jit_obstacle obstacle)
+struct jit_advice jit_find_advice(enum jit_runtime runtime, enum jit_obstacle obstacle)
 {
-    const struct advice *row = table;
+    const struct jit_advice *row = table;
     while (row < table + COUNT_OF(table) - 1 &&
            (row->obstacle != obstacle || (row->runtime && row->runtime != runtime)))
         row++;
-    return (struct advice){runtime, obstacle, row->code, row->why,
-                           row->fix ? row->fix : jit_runtime_fix(runtime)};
+    return (struct jit_advice){runtime, obstacle, row->code, row->why,
+                               row->fix ? row->fix : jit_runtime_fix(runtime)};
 }
 
-static void note(const struct advice *advice, const char *who)
+static void note(const struct jit_advice *advice, const char *who)
 {
     char *cause =
         xformat("%s code of %s has no names: %s", languages[advice->runtime], who, advice->why);
@@ -70,13 +64,13 @@ static void note(const struct advice *advice, const char *who)
 
 void jit_advise_names(enum jit_runtime runtime, enum jit_obstacle obstacle, const char *who)
 {
-    struct advice advice = find_advice(runtime, obstacle);
+    struct jit_advice advice = jit_find_advice(runtime, obstacle);
     note(&advice, who);
 }
 
 int jit_explain(const struct jit_process *process, struct error *err)
 {
-    struct advice advice = find_advice(process->runtime, process->obstacle);
+    struct jit_advice advice = jit_find_advice(process->runtime, process->obstacle);
     fail(err, ENOTSUP, "cannot wake %s (pid %d): %s", process->stat.comm, process->pid, advice.why);
     error_fix(err, "%s", advice.fix);
     return -ENOTSUP;
@@ -106,7 +100,7 @@ bool jit_advise_failure(const char *store, pid_t pid, enum jit_runtime runtime, 
     struct buf text = {0};
     read_file(path, sizeof(struct error), &text);
     struct cursor in = cursor_of(text.data, text.size);
-    struct advice advice = {.runtime = runtime, .code = "jit-wake", .why = cursor_string(&in)};
+    struct jit_advice advice = {.runtime = runtime, .code = "jit-wake", .why = cursor_string(&in)};
     advice.fix = cursor_string(&in);
     if (!in.bad)
         note(&advice, who);
@@ -120,6 +114,6 @@ void jit_advise_frame_pointers(const char *who)
     char *cause = xformat("Java callers are missing from the stacks of %s: its compiled code "
                           "keeps no frame pointers",
                           who);
-    note_problem("jit-frame-pointers", cause, "start it with -XX:+PreserveFramePointer");
+    note_problem(JIT_FRAME_POINTERS_CODE, cause, JIT_FRAME_POINTERS_FIX);
     free(cause);
 }

@@ -4,6 +4,20 @@
 #include "base/msg.h"
 #include "jitproc/inspect.h"
 
+#define JIT_FRAME_POINTERS_CODE "jit-frame-pointers"
+#define JIT_FRAME_POINTERS_FIX "start it with -XX:+PreserveFramePointer"
+
+/* The strings are constants. */
+struct jit_advice {
+    enum jit_runtime runtime;
+    enum jit_obstacle obstacle;
+    const char *code;
+    const char *why;
+    const char *fix;
+};
+
+struct jit_advice jit_find_advice(enum jit_runtime runtime, enum jit_obstacle obstacle);
+
 /* Each notes a problem. `who` is a phrase such as "node (pid 12)". */
 void jit_advise_names(enum jit_runtime runtime, enum jit_obstacle obstacle, const char *who);
 void jit_advise_frame_pointers(const char *who);

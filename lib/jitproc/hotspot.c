@@ -112,20 +112,6 @@ static long release_version(pid_t pid, const char *library)
     return major;
 }
 
-static bool has_signal_thread(pid_t pid)
-{
-    struct pids threads = {0};
-    proc_threads(pid, &threads);
-    bool found = false;
-    for (size_t i = 0; i < threads.count && !found; i++) {
-        struct proc_stat stat;
-        found = proc_thread_stat(pid, threads.items[i], &stat) == 0 &&
-                strcmp(stat.comm, "Signal Dispatch") == 0;
-    }
-    pids_free(&threads);
-    return found;
-}
-
 /* A program that embeds a JVM passes it options that we cannot see. */
 static bool runs_java_launcher(const struct proc_maps *maps)
 {
@@ -168,7 +154,7 @@ void hotspot_inspect(struct jit_process *process, const struct proc_maps *maps,
         process->obstacle = OBSTACLE_UNSURE;
     process->lacks_frame_pointers = !is_openj9 && !flag_is_on(&options, "PreserveFramePointer");
     process->starting = !(process->status.sig_caught & PROC_SIGNAL_BIT(SIGQUIT)) ||
-                        !has_signal_thread(process->pid);
+                        !jit_has_thread(process->pid, "Signal Dispatch");
     buf_free(&options);
     buf_free(&counters);
 }

@@ -13,6 +13,8 @@
 #include "jitproc/peer.h"
 #include "procfs/maps.h"
 
+#define DOTNET_START_TIME (500 * NS_PER_MS)
+
 enum {
     FIRST_DOTNET_TO_WAKE = 8,
     FLAGS_FIELD = 7, /* of /proc/PID/stat, counted from after the name */
@@ -42,7 +44,9 @@ static void inspect_dotnet(struct jit_process *process, const struct proc_maps *
                            struct buf *environment)
 {
     static const char framework[] = "/Microsoft.NETCore.App/";
+    bool has_library = false;
     for (size_t i = 0; i < maps->count; i++) {
+        has_library |= strstr(maps->items[i].path, "/System.Runtime.dll") != NULL;
         const char *version = strstr(maps->items[i].path, framework);
         long major = version ? strtol(version + strlen(framework), NULL, 10) : 0;
         if (major > 0 && major < FIRST_DOTNET_TO_WAKE)
@@ -51,7 +55,13 @@ static void inspect_dotnet(struct jit_process *process, const struct proc_maps *
     if (!process->obstacle && (is_zero(dotnet_setting(environment, "EnableDiagnostics")) ||
                                is_zero(dotnet_setting(environment, "EnableDiagnostics_IPC"))))
         process->obstacle = OBSTACLE_DISABLED;
-    process->logs_by_request = is_on(dotnet_setting(environment, "PerfMapEnabled"));
+    const char *logs = dotnet_setting(environment, "PerfMapEnabled");
+    process->logs_by_request = is_on(logs);
+    process->asks_for_dump = logs && (strcmp(logs, "1") == 0 || strcmp(logs, "2") == 0);
+    /* Its socket opens before it is fit to list its code, and asking then can crash it. */
+    process->starting = !has_library && (monotonic_ns() < proc_start_monotonic_ns(&process->stat) +
+                                                              DOTNET_START_TIME ||
+                                         !jit_has_thread(process->pid, ".NET Finalizer"));
     const char *folder = dotnet_setting(environment, "PerfMapJitDumpPath");
     if (folder) {
         free(process->log_folder);
@@ -62,7 +72,8 @@ static void inspect_dotnet(struct jit_process *process, const struct proc_maps *
 /* Whether the command line itself, which we never add to, asks for a log. */
 static bool command_asks_for_log(const struct jit_process *process)
 {
-    static const char *const options[] = {"--perf-", "--perf_", "-Xperf", "DumpPerfMapAtExit"};
+    static const char *const options[] = {"--perf-basic", "--perf-prof", "--perf_", "-Xperf",
+                                          "DumpPerfMapAtExit"};
     struct buf command = {0};
     proc_read(process->pid, "cmdline", &command);
     bool found = false;
@@ -89,6 +100,8 @@ static void inspect_settings(struct jit_process *process, const struct proc_maps
     const char *launched = peer_getenv(&environment, "PERFPIPE_LAUNCH_LOGS");
     process->logs_by_launch = launched && strstr(launched, jit_runtime_name(process->runtime)) &&
                               !command_asks_for_log(process);
+    if (process->logs_by_launch && process->runtime == JIT_NODE)
+        process->work_folder = proc_link(process->pid, "cwd");
     buf_free(&environment);
 }
 
@@ -139,6 +152,7 @@ int jit_inspect(pid_t pid, struct jit_process *process)
 void jit_process_free(struct jit_process *process)
 {
     free(process->log_folder);
+    free(process->work_folder);
     free(process->dump_path);
     *process = (struct jit_process){0};
 }
@@ -148,6 +162,19 @@ bool jit_is_alive(const struct jit_process *process)
     struct proc_stat now;
     return proc_stat(process->pid, &now) == 0 && proc_stat_alive(&now) &&
            now.start_ticks == process->stat.start_ticks;
+}
+
+bool jit_has_thread(pid_t pid, const char *name)
+{
+    struct pids threads = {0};
+    proc_threads(pid, &threads);
+    bool found = false;
+    for (size_t i = 0; i < threads.count && !found; i++) {
+        struct proc_stat stat;
+        found = proc_thread_stat(pid, threads.items[i], &stat) == 0 && strcmp(stat.comm, name) == 0;
+    }
+    pids_free(&threads);
+    return found;
 }
 
 bool jit_is_forked_copy(const struct jit_process *process)

@@ -24,10 +24,12 @@ struct jit_process {
     enum jit_runtime runtime; /* JIT_NONE also for a JIT that we do not know */
     enum jit_obstacle obstacle;
     bool lacks_frame_pointers; /* a JVM's compiled code */
-    bool starting;             /* a JVM that may not take signals yet */
+    bool starting;             /* it is too early to ask it anything */
     bool logs_by_request;      /* its own settings ask for a log */
+    bool asks_for_dump;        /* .NET: for a jitdump among them */
     bool logs_by_launch;       /* they do because `collect start` launched it */
     char *log_folder;          /* where its perf map belongs */
+    char *work_folder;         /* or NULL */
     char *dump_path;           /* the jitdump that it is writing, or NULL */
 };
 
@@ -37,5 +39,6 @@ void jit_process_free(struct jit_process *process);
 
 /* Whether it still runs, and its pid has not passed to another. */
 bool jit_is_alive(const struct jit_process *process);
+bool jit_has_thread(pid_t pid, const char *name);
 /* Whether it is a fork of its parent that has run no other program since. */
 bool jit_is_forked_copy(const struct jit_process *process);

@@ -11,6 +11,10 @@
 #include "procfs/identity.h"
 #include "procfs/root.h"
 
+enum {
+    EMPTY_V8_LOG_MAX = 4096 /* a longer one holds something that the user asked for */
+};
+
 char *jit_log_name(const struct jit_process *process, enum jit_log_kind kind,
                    char name[JIT_LOG_NAME_SIZE])
 {
@@ -36,14 +40,44 @@ int jit_open_log(const struct jit_process *process, int folder, const char *name
     return fd;
 }
 
+void jit_unlink(const struct jit_process *process, int folder, const char *name)
+{
+    /* Without CAP_FOWNER, root cannot remove another user's file from /tmp. */
+    struct identity own;
+    if (unlinkat(folder, name, 0) < 0 && (errno == EPERM || errno == EACCES) &&
+        identity_assume(process->pid, IDENTITY_FILES, &own) > 0) {
+        unlinkat(folder, name, 0);
+        identity_restore(&own);
+    }
+}
+
+/* With its perf map on, V8 also begins a general log in its working folder, for each isolate. */
+static void remove_isolate_logs(const struct jit_process *process)
+{
+    DIR *folder = process->status.nspid_count > 1 ? NULL : opendir(process->work_folder);
+    if (!folder)
+        return;
+    char ending[JIT_LOG_NAME_SIZE];
+    snprintf(ending, sizeof ending, "-%d-v8.log", process->status.inner_pid);
+    for (const struct dirent *file; (file = readdir(folder));) {
+        struct stat log;
+        if (starts_with(file->d_name, "isolate-0x") && ends_with(file->d_name, ending) &&
+            fstatat(dirfd(folder), file->d_name, &log, 0) == 0 && log.st_size < EMPTY_V8_LOG_MAX)
+            unlinkat(dirfd(folder), file->d_name, 0);
+    }
+    closedir(folder);
+}
+
 void jit_remove_logs(const struct jit_process *process, int folder)
 {
     int fallback = folder < 0 ? open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     char name[JIT_LOG_NAME_SIZE];
     for (enum jit_log_kind kind = 0; kind < JIT_LOG_KINDS; kind++)
-        unlinkat(folder < 0 ? fallback : folder, jit_log_name(process, kind, name), 0);
+        jit_unlink(process, folder < 0 ? fallback : folder, jit_log_name(process, kind, name));
     if (fallback >= 0)
         close(fallback);
+    if (process->work_folder)
+        remove_isolate_logs(process);
 }
 
 static bool is_log(const struct jit_process *process, enum jit_log_kind kind, const char *path)

@@ -21,7 +21,8 @@ char *jit_log_name(const struct jit_process *process, enum jit_log_kind kind,
                    char name[JIT_LOG_NAME_SIZE]);
 /* Opens a regular file in the folder, never through a link. A negative errno on failure. */
 int jit_open_log(const struct jit_process *process, int folder, const char *name);
-/* Removes both logs, from /tmp if `folder` is -1. */
+void jit_unlink(const struct jit_process *process, int folder, const char *name);
+/* Removes both logs, from /tmp if `folder` is -1, and the file that a launched Node adds. */
 void jit_remove_logs(const struct jit_process *process, int folder);
 
 /* Opens each log that the process holds open, deleted or not. `take` owns the descriptor. */
