@@ -100,6 +100,8 @@ verb_finish() {
     ! state_alive "$WORK" spooler || "$BIN/procwait" --pid "$STATE_PID" --duration 30 ||
         die "the recording '$NAME' is still being written, by pid $STATE_PID" "end that process"
     rm -f "$WORK/ballast"
+    load wake
+    wake_recover
     EVENTS_ONLY=
     [ ! -e "$WORK/events-only" ] || EVENTS_ONLY=1
     [ -s "$WORK/spool" ] || [ -n "$EVENTS_ONLY" ] ||

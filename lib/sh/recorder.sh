@@ -33,9 +33,12 @@ recorder_choose_stacks() {
 # recorder_choose [COMMAND]...: settles RECORDER, EVENT, STACKS and SAMPLE_RATE, or dies.
 recorder_choose() {
     [ -z "$EVENTS_ONLY" ] || return 0
+    recorder_asked=$RECORDER
     if [ "$MODE:$RECORDER" != off-cpu:auto ] || ! recorder_try_bpf; then
         choose_recorder || exit 1
     fi
+    # perf wakes for every switch, and so switches, which it may then record in turn.
+    [ "$MODE" = cpu ] || [ "$recorder_asked:$RECORDER" != auto:perf ] || RECORDER=builtin
     SAMPLE_RATE=${RATE:-1000}
     case $RECORDER in
     perf) RECORDER_NAME=perf && recorder_choose_stacks "$@" ;;
@@ -72,8 +75,9 @@ recorder_advice() {
 
 # Prints the events that perf samples, one a line.
 recorder_perf_events() {
-    if [ "$MODE" = off-cpu ]; then
-        echo "dummy${USER_ONLY:+:u}"
+    # Only samples wake perf, so without those of switches it needs some that waittime will drop.
+    if [ "$MODE:$USER_ONLY" = off-cpu: ]; then
+        echo dummy
     else
         printf '%s\n' "$EVENT"
     fi

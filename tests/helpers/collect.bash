@@ -71,3 +71,8 @@ left_nothing() {
     has_no_members "$COLLECT_PID" || fail "still running: $(session_members "$COLLECT_PID")" || return
     [ -z "$(find . -type p -o -name '*.partial')" ] || fail "left behind: $(find . -type p -o -name '*.partial')"
 }
+
+# stage_pid TOOL: the process of that stage of the last recording.
+stage_pid() {
+    ps -o pid=,comm= --ppid "$COLLECT_PID" | awk -v tool="$1" '$2 == tool { print $1 }'
+}
