@@ -11,7 +11,7 @@ enum {
     MISC_LOST_SAMPLES_BPF = 1 << 15, /* dropped by the user's own filter, so not lost */
 };
 
-static size_t trailer_size(const struct perf_event_attr *attr)
+size_t record_trailer_size(const struct perf_event_attr *attr)
 {
     u64 fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                  PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
@@ -26,7 +26,7 @@ struct sample_id record_who(const struct record *record)
         return sample.who;
     }
     struct sample_id who = {.pid = -1, .tid = -1, .cpu = -1};
-    size_t size = record->event ? trailer_size(&record->event->attr) : 0;
+    size_t size = record->event ? record_trailer_size(&record->event->attr) : 0;
     if (!size || record->size < RECORD_HEADER_SIZE + size)
         return who;
 

@@ -77,6 +77,8 @@ u64 losses_total(const struct losses *losses);
 void lost_encode(struct buf *out, const struct perf_event_attr *attr, const struct sample_id *who,
                  u64 count);
 
+/* The bytes that follow the body of each of an event's records, samples aside. */
+size_t record_trailer_size(const struct perf_event_attr *attr);
 /* The identity of any kernel record, sample or not. */
 struct sample_id record_who(const struct record *record);
 

@@ -42,6 +42,10 @@ void session_begin(struct session *session, const struct target *target)
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction old;
+        /* As under nohup. */
+        if (signals[i] == SIGHUP && sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler == SIG_IGN)
+            continue;
         sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   NULL);
         sigaddset(&set, signals[i]);

@@ -27,8 +27,8 @@ struct session {
     int output_error;
 };
 
-/* Catches INT, TERM and HUP even if they were ignored or blocked, and ignores PIPE. Call it first:
- * a signal during the set-up then ends the recording cleanly too. */
+/* Catches INT and TERM even if they were ignored or blocked, and HUP unless it was ignored. It
+ * ignores PIPE. Call it first: a signal during the set-up then ends the recording cleanly too. */
 void session_begin(struct session *session, const struct target *target);
 /* Asks the scheduler to run us soon after we wake, as far as our privileges go. */
 void session_hurry(void);

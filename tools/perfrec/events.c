@@ -70,14 +70,13 @@ static u64 allowed_rate(u64 rate)
     return (u64)fastest;
 }
 
-/* As in perf, tracepoints and breakpoints are sampled each time, unless a rate is given. */
+/* An event's own period= or freq= holds, unless a rate is given. */
 static void set_pace(struct perf_event_attr *attr, u64 rate, bool rate_given)
 {
     if (attr->sample_period && !rate_given)
         return;
-    bool every_one = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
-    attr->freq = rate_given || !every_one;
-    attr->sample_freq = attr->freq ? rate : 1;
+    attr->freq = 1;
+    attr->sample_freq = rate;
 }
 
 int perfrec_choose_events(const struct recorder_options *options, struct perfrec_events *events,

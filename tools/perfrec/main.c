@@ -87,8 +87,6 @@ TOOL_MAIN(perfrec)
             cli_misuse("%s", err.text);
     if (optind < argc)
         cli_misuse("unexpected argument '%s': give a process with --pid", argv[optind]);
-    if (options.off_cpu && (options.event || options.rate))
-        cli_misuse("--off-cpu takes every context switch, so it has no --event or --rate");
     cli_refuse_terminal();
 
     struct session session;

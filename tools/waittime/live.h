@@ -1,0 +1,26 @@
+/* What a stream cannot say, and /proc can while the recording runs: which threads were blocked
+ * before it began, and where threads wait when the kernel gives no stacks for switches. */
+#pragma once
+
+#include "ledger.h"
+#include "sampler/peek.h"
+#include "target/target.h"
+
+enum {
+    LIVE_LOOK_MS = 11, /* not in step with any usual timer */
+};
+
+/* Zero until live_begin. */
+struct live {
+    struct peeker *peeker;
+    size_t place; /* among the ledger's accounts */
+    u64 next_look;
+    int refusal; /* the errno with which a stack was last denied */
+    struct buf text;
+};
+
+/* Call it once the recorder runs. */
+void live_begin(struct live *live, struct ledger *ledger, const struct target *target);
+/* Looks at a few threads, if it is time to. */
+void live_look(struct live *live, struct ledger *ledger);
+void live_free(struct live *live);
