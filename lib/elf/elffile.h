@@ -71,6 +71,10 @@ bool elffile_extent(struct elffile *file, const char *name, struct elf_section *
 /* Adds the functions of .symtab, or else of .dynsym, MiniDebugInfo and Go's line table, and the
  * PLT stubs as NAME@plt. True if the file has a full symbol table. */
 bool elffile_symbols(struct elffile *file, struct symtab *table);
+/* Gives a function that is reached by a lone jump in `table` the name of that jump. */
+void elffile_follow_jumps(struct elffile *file, struct symtab *table);
+/* The number of entries in .symtab. */
+size_t elffile_symbol_count(struct elffile *file);
 
 /* The name in .gnu_debuglink, or NULL; and the checksum of a whole file, which it must match. */
 const char *elffile_debuglink(struct elffile *file, u32 *crc);

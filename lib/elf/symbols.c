@@ -147,3 +147,10 @@ bool elffile_symbols(struct elffile *file, struct symtab *table)
     add_plt_symbols(file, table);
     return full;
 }
+
+size_t elffile_symbol_count(struct elffile *file)
+{
+    GElf_Shdr header;
+    bool found = section_of_type(file, SHT_SYMTAB, &header) && header.sh_entsize && header.sh_size;
+    return found ? header.sh_size / header.sh_entsize - 1 : 0;
+}

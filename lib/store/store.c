@@ -95,15 +95,10 @@ static int lock_folder(const char *folder, int operation)
     return fd;
 }
 
-static int open_part(const char *store, const struct build_id *id, enum store_part part)
+int store_peek(const char *store, const struct build_id *id, enum store_part part)
 {
-    if ((int)part < STORE_NAMING_PARTS) {
-        char *folder = entry_folder(store, id, part);
-        int lock = lock_folder(folder, LOCK_EX);
-        free(folder);
-        if (lock >= 0)
-            close(lock);
-    }
+    if (!id->size)
+        return -ENOENT;
     char *path = store_path(store, id, part);
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
@@ -114,7 +109,14 @@ static int open_part(const char *store, const struct build_id *id, enum store_pa
 
 int store_open(const char *store, const struct build_id *id, enum store_part part)
 {
-    return id->size ? open_part(store, id, part) : -ENOENT;
+    if (id->size && (int)part < STORE_NAMING_PARTS) {
+        char *folder = entry_folder(store, id, part);
+        int lock = lock_folder(folder, LOCK_EX);
+        free(folder);
+        if (lock >= 0)
+            close(lock);
+    }
+    return store_peek(store, id, part);
 }
 
 bool store_has(const char *store, const struct build_id *id, enum store_part part)

@@ -40,6 +40,8 @@ NEVER_NULL char *store_path(const char *store, const struct build_id *id, enum s
 /* A descriptor to read, or a negative errno. For a naming part it first waits for any writer that
  * has promised the entry; for the others it never waits. */
 int store_open(const char *store, const struct build_id *id, enum store_part part);
+/* The same with no waiting, for a writer. */
+int store_peek(const char *store, const struct build_id *id, enum store_part part);
 /* Whether the part is there now. */
 bool store_has(const char *store, const struct build_id *id, enum store_part part);
 

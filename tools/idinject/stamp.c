@@ -1,0 +1,328 @@
+#include "stamp.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/notes.h"
+#include "base/text.h"
+#include "clock.h"
+#include "jitlog/runtime.h"
+#include "kernel.h"
+#include "locate.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+
+enum {
+    IDLE_MS = 1000,
+    VARIANTS_MAX = 256,
+};
+
+/* What is known under one path. */
+struct path_state {
+    struct build_id listed; /* by perf's table */
+    bool ambiguous;         /* listed with two ids */
+    bool listed_again;      /* in our output */
+    bool noted;
+    u32 variant_count;
+};
+
+struct stamper {
+    const struct stamp_options *options;
+    struct reader *reader;
+    struct writer *writer;
+    struct utsname system;
+    struct stream_clock clock;
+    struct roots roots;
+    struct locator locator;
+    struct intern paths;
+    struct path_state *states; /* by the index in `paths` */
+    size_t state_capacity;
+    struct map variant_by_file; /* from a path's and an id's index to a variant + 1 */
+    bool vdso_kept;
+    struct build_id vdso;
+    struct buf out;
+    size_t unread_count;
+    char *first_unread;
+};
+
+static struct path_state *path_state(struct stamper *stamper, const char *path)
+{
+    u32 index = intern_string(&stamper->paths, path);
+    GROW(stamper->states, stamper->state_capacity, index + 1);
+    return &stamper->states[index];
+}
+
+static u32 use_id(struct stamper *stamper, const struct build_id *id)
+{
+    return intern_add(stamper->options->ids, id, sizeof *id);
+}
+
+static void emit(struct stamper *stamper)
+{
+    writer_bytes(stamper->writer, stamper->out.data, stamper->out.size);
+    stamper->out.size = 0;
+}
+
+static void list_id(struct stamper *stamper, u16 cpumode, const char *path,
+                    const struct build_id *id)
+{
+    build_id_encode(&stamper->out, &(struct build_id_record){cpumode, *id, path});
+    emit(stamper);
+    use_id(stamper, id);
+}
+
+/* An entry for a user's file is held back until a mapping needs it, since it may prove wrong. */
+static void take_listing(struct stamper *stamper, const struct record *record,
+                         const struct build_id_record *entry)
+{
+    bool is_kernel =
+        entry->cpumode == PERF_RECORD_MISC_KERNEL && starts_with(path_leaf(entry->path), "vmlinux");
+    if (entry->cpumode <= PERF_RECORD_MISC_USER) {
+        struct path_state *state = path_state(stamper, is_kernel ? KERNEL_PATH : entry->path);
+        state->ambiguous |= state->listed.size && !build_id_equal(&state->listed, &entry->id);
+        state->listed = state->ambiguous ? (struct build_id){0} : entry->id;
+    }
+    if (entry->cpumode == PERF_RECORD_MISC_USER && entry->path[0] == '/')
+        return;
+    writer_record(stamper->writer, record);
+    use_id(stamper, &entry->id);
+}
+
+static bool says(const struct stamper *stamper, unsigned feature, const char *value)
+{
+    const char *said = header_string(reader_header(stamper->reader), feature);
+    return said && strcmp(said, value) == 0;
+}
+
+static void take_kernel(struct stamper *stamper, const struct mmap_record *mmap)
+{
+    struct path_state *state = path_state(stamper, KERNEL_PATH);
+    const struct build_id *recorded = mmap->id.size ? &mmap->id : &state->listed;
+    struct symbol_source source = {.id = kernel_running_id(), .part = STORE_KALLSYMS};
+    if (state->noted || !mmap->pgoff || (recorded->size && !build_id_equal(recorded, &source.id)))
+        return;
+    state->noted = true;
+    const char *anchor = mmap->path + strlen(KERNEL_PATH);
+    u64 address = kernel_anchor_address(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC), anchor);
+    if (!recorded->size) {
+        if (address != mmap->pgoff || !says(stamper, FEATURE_OSRELEASE, stamper->system.release))
+            return;
+        list_id(stamper, PERF_RECORD_MISC_KERNEL, KERNEL_PATH, &source.id);
+    }
+    if (!stamper->options->keeper || !address)
+        return;
+    /* For a finished recording, a copy from its own boot is better than today's. */
+    int kept = store_peek(stamper->options->store, &source.id, STORE_KALLSYMS);
+    if (kernel_anchor_address(kept, anchor) != mmap->pgoff || stamper->clock.ended == INT64_MAX)
+        keeper_add(stamper->options->keeper, &source);
+}
+
+/* Our own vdso stands for that of any process of our width under this kernel. */
+static bool find_vdso(struct stamper *stamper, const struct mmap_record *mmap, struct build_id *id)
+{
+    const struct build_id *recorded =
+        mmap->id.size ? &mmap->id : &path_state(stamper, mmap->path)->listed;
+    if (!recorded->size &&
+        (mmap->start <= UINT32_MAX || !says(stamper, FEATURE_OSRELEASE, stamper->system.release) ||
+         !says(stamper, FEATURE_ARCH, stamper->system.machine)))
+        return false;
+    if (!stamper->vdso_kept) {
+        struct symbol_source source = {.part = STORE_VDSO, .file = kernel_open_vdso()};
+        if (!source.file)
+            return false;
+        stamper->vdso = source.id = elffile_identity(source.file);
+        stamper->vdso_kept = true;
+        if (stamper->options->keeper) {
+            debugfile_search(&source, stamper->locator.own_root, "");
+            keeper_add(stamper->options->keeper, &source);
+        } else {
+            elffile_close(source.file);
+        }
+    }
+    *id = stamper->vdso;
+    return !recorded->size || build_id_equal(recorded, id);
+}
+
+static void note_unread(struct stamper *stamper, const char *path, enum finding finding)
+{
+    static const char *const reasons[] = {
+        [FILE_GONE] = "it is not there",
+        [FILE_DIFFERS] = "the file that is there now is another one",
+        [FILE_DENIED] = "permission denied",
+        [FILE_MISLISTED] = "perf took its build-id from this machine's file, which is another one",
+    };
+    note_fact("unread", "%s: %s", path, reasons[finding]);
+    if (!stamper->unread_count++)
+        stamper->first_unread = xformat("'%s': %s", path, reasons[finding]);
+}
+
+static bool find_file(struct stamper *stamper, const struct record *record,
+                      const struct mmap_record *mmap, struct build_id *id)
+{
+    struct path_state *state = path_state(stamper, mmap->path);
+    struct wanted wanted = {
+        .mmap = mmap,
+        .listed = state->listed,
+        .mapped_by = stream_clock_latest(&stamper->clock, record),
+        .is_live = stamper->clock.ended == INT64_MAX,
+        .same_host = says(stamper, FEATURE_HOSTNAME, stamper->system.nodename) &&
+                     says(stamper, FEATURE_OSRELEASE, stamper->system.release),
+    };
+    enum finding finding = locate(&stamper->locator, &wanted, id);
+    if (finding == FOUND || finding == FOUND_NOT_ELF)
+        return finding == FOUND;
+    const struct build_id *recorded = mmap->id.size ? &mmap->id : &state->listed;
+    if (!state->noted &&
+        (finding == FILE_MISLISTED || !store_has(stamper->options->store, recorded, STORE_ELF)))
+        note_unread(stamper, mmap->path, finding);
+    state->noted = true;
+    /* The mapping keeps its inode, by which a later run may still find its file. */
+    if (state->listed.size && !state->listed_again && finding != FILE_MISLISTED) {
+        state->listed_again = true;
+        list_id(stamper, PERF_RECORD_MISC_USER, mmap->path, &state->listed);
+    }
+    return false;
+}
+
+/* perf takes two mappings of one path for one file, whatever their build-ids. So the second file
+ * to have a path is "/./PATH", the third "/././PATH", and so on. */
+static void write_stamped(struct stamper *stamper, const struct record *record,
+                          struct mmap_record mmap)
+{
+    struct path_state *state = path_state(stamper, mmap.path);
+    u64 key = (u64)(state - stamper->states) << 32 | use_id(stamper, &mmap.id);
+    struct map_slot *variant = map_put(&stamper->variant_by_file, key);
+    if (!variant->number)
+        variant->number = ++state->variant_count;
+    struct buf path = {0};
+    for (u64 i = 1; i < MIN(variant->number, VARIANTS_MAX) && mmap.path[0] == '/'; i++)
+        buf_puts(&path, "/.");
+    buf_puts(&path, mmap.path);
+    mmap.path = buf_cstr(&path);
+    struct sample_id who = record_who(record);
+    mmap_encode(&stamper->out, record->event ? &record->event->attr : NULL, &who, &mmap);
+    emit(stamper);
+    buf_free(&path);
+}
+
+static bool is_file_path(const char *path)
+{
+    return path[0] == '/' && path[1] != '/' && !starts_with(path, "/dev/zero") &&
+           !starts_with(path, "/anon_hugepage") && !starts_with(path, "/SYSV") &&
+           jit_image_runtime(path) == JIT_NONE;
+}
+
+static void take_mapping(struct stamper *stamper, const struct record *record,
+                         struct mmap_record mmap)
+{
+    u16 mode = mmap.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool in_kernel = mode == PERF_RECORD_MISC_KERNEL || mmap.pid == -1;
+    bool is_code = !in_kernel && mode <= PERF_RECORD_MISC_USER && (mmap.prot & PROT_EXEC);
+    struct build_id id;
+    bool found = false;
+    while (mmap.id.size && starts_with(mmap.path, "/./"))
+        mmap.path += 2;
+    if (mode <= PERF_RECORD_MISC_USER && starts_with(mmap.path, KERNEL_PATH))
+        take_kernel(stamper, &mmap);
+    else if (is_code && strcmp(mmap.path, "[vdso]") == 0)
+        found = find_vdso(stamper, &mmap, &id);
+    else if (is_code && is_file_path(mmap.path))
+        found = find_file(stamper, record, &mmap, &id);
+    if (found)
+        mmap.id = id;
+    if (mmap.id.size && (found || (is_code && is_file_path(mmap.path)))) {
+        write_stamped(stamper, record, mmap);
+        return;
+    }
+    if (mmap.id.size)
+        use_id(stamper, &mmap.id);
+    writer_record(stamper->writer, record);
+}
+
+static void take_record(struct stamper *stamper, const struct record *record)
+{
+    struct mmap_record mmap;
+    struct build_id_record entry;
+    const struct stream_header *header = reader_header(stamper->reader);
+    if (mmap_parse(record, &mmap)) {
+        take_mapping(stamper, record, mmap);
+        return;
+    }
+    if (build_id_parse(record, &entry)) {
+        take_listing(stamper, record, &entry);
+        return;
+    }
+    if (record->type == RECORD_FINISHED_ROUND)
+        roots_sweep(&stamper->roots);
+    else if (record->type != RECORD_ATTR)
+        roots_apply(&stamper->roots, record);
+    else if (stamper->options->keeper && header->event_count &&
+             header->events[header->event_count - 1]->attr.sample_type & PERF_SAMPLE_STACK_USER)
+        keeper_hurry_unwind(stamper->options->keeper);
+    writer_record(stamper->writer, record);
+}
+
+/* Under the driver the verdict says this, and only of files that have samples. */
+static void warn_of_unread(const struct stamper *stamper)
+{
+    const char *notes = getenv("PERFPIPE_NOTES");
+    if (!stamper->unread_count || (notes && *notes))
+        return;
+    if (stamper->unread_count == 1)
+        msg_warn("cannot read the mapped file %s", stamper->first_unread);
+    else
+        msg_warn("cannot read %zu mapped files, such as %s", stamper->unread_count,
+                 stamper->first_unread);
+    msg_fix("run idinject while recording, or give the files with --root DIR or --pid PID");
+}
+
+static void stamper_free(struct stamper *stamper)
+{
+    close(stamper->locator.own_root);
+    locator_free(&stamper->locator);
+    roots_free(&stamper->roots);
+    intern_free(&stamper->paths);
+    map_free(&stamper->variant_by_file);
+    buf_free(&stamper->out);
+    free(stamper->states);
+    free(stamper->first_unread);
+    free(stamper);
+}
+
+int stamp_stream(struct reader *reader, struct writer *writer, const struct stamp_options *options,
+                 struct error *err)
+{
+    struct stamper *stamper = xcalloc(1, sizeof *stamper);
+    stamper->options = options;
+    stamper->reader = reader;
+    stamper->writer = writer;
+    uname(&stamper->system);
+    stream_clock_init(&stamper->clock, reader_fd(reader));
+    stamper->roots.note_containers = stamper->clock.ended == INT64_MAX && getenv("PERFPIPE_NOTES");
+    stamper->locator = (struct locator){
+        .keeper = options->keeper,
+        .roots = &stamper->roots,
+        .own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC),
+        .only_root = options->root,
+        .only_pid = options->pid,
+    };
+    reader_set_idle(reader, IDLE_MS);
+
+    struct record record;
+    int status;
+    while ((status = reader_next(reader, &record, err)) > 0 && !writer_failed(writer)) {
+        if (status == READ_IDLE)
+            roots_sweep(&stamper->roots);
+        else if (record.type == PERF_RECORD_SAMPLE)
+            writer_record(writer, &record);
+        else
+            take_record(stamper, &record);
+    }
+    if (status == READ_END)
+        warn_of_unread(stamper);
+    stamper_free(stamper);
+    return MIN(status, 0);
+}
