@@ -19,6 +19,7 @@ archive_write() {
         say "fix: free some space"
         return 1
     }
+    archive_seal_nettraces
     if [ -n "${EVENTS_ONLY-}" ] && [ "$EVENTS_ONLY" != 0 ] && [ ! -s "$archive_data" ]; then
         archive_of_events
     else
@@ -27,6 +28,20 @@ archive_write() {
     archive_status=$?
     rm -rf "$archive_work"
     return "$archive_status"
+}
+
+# A process that wrote its own events may have been killed in the middle of a block. If the mended
+# copy does not fit on the disk, the file goes in as it is.
+archive_seal_nettraces() {
+    [ -n "$archive_extras" ] || return 0
+    for archive_file in "$archive_extras"/*.nettrace; do
+        if [ ! -s "$archive_file" ]; then
+            rm -f "$archive_file"
+        elif PERFPIPE_NOTES=$archive_notes "$BIN/dotnetfmt" --format nettrace -- "$archive_file" \
+            >"$archive_work/sealed"; then
+            mv -f -- "$archive_work/sealed" "$archive_file"
+        fi
+    done
 }
 
 archive_of_samples() {
@@ -59,7 +74,7 @@ archive_of_events() {
 archive_make_parts() {
     archive_judge_and_draw >/dev/null &
     archive_drawer=$!
-    [ -n "${ARCHIVE_QUIET-}" ] || archive_format top --limit 5 >"$archive_work/top" &
+    [ -n "${ARCHIVE_QUIET-}" ] || archive_format top --limit 5 --brief >"$archive_work/top" &
     archive_format perfview && wait "$archive_drawer" &&
         mv "$archive_work/judged" "$archive_work/verdict"
     wait
