@@ -135,8 +135,8 @@ trace_name_samples() {
 
 trace_open_text() {
     TRACE_DATA=$trace_work/imported.data
-    PERFPIPE_NOTES=$TRACE_NOTES "$BIN/scriptimport" --store "$TRACE_STORE" "$1" >"$TRACE_DATA" ||
-        exit 1
+    PERFPIPE_NOTES=$TRACE_NOTES TMPDIR=$trace_work "$BIN/scriptimport" --store "$TRACE_STORE" \
+        --label "$trace_label" "$1" >"$TRACE_DATA" || exit 1
     trace_warn
 }
 

@@ -1,0 +1,92 @@
+/* scriptimport: turns `perf script` text into a stream. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/notes.h"
+#include "cli/cli.h"
+#include "import.h"
+#include "store/store.h"
+
+static const struct cli cli = {
+    .name = "scriptimport",
+    .help = "usage: scriptimport [--store DIR] [--label NAME] [FILE]\n"
+            "Turn the text that 'perf script' prints into a stream, with its names in the store.\n"
+            "\n"
+            "  --store DIR   where the symbols go\n"
+            "  --label NAME  what messages call the input\n"
+            "\n"
+            "example:\n"
+            "  perf script | scriptimport | stackfmt --format html >flame.html\n",
+    .options =
+        (const struct option[]){
+            {"store", required_argument, NULL, 's'},
+            {"label", required_argument, NULL, 'l'},
+            {0},
+        },
+};
+
+static int read_text(struct script *script, const char *path, const char *label, struct error *err)
+{
+    int scratch = open_scratch(err);
+    if (scratch < 0)
+        return scratch;
+    script->waiting = fdopen(scratch, "w+");
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    if (fd < 0 || !script->waiting)
+        return fail_errno(err, "cannot read '%s'", label);
+    cli_drain_on_interrupt(fd);
+    int status = script_read(script, fd, err);
+    close(fd);
+    if (status < 0 || script->samples)
+        return status;
+    fail(err, EINVAL, "'%s' is not perf.data, an archive or 'perf script' text: it has no samples",
+         label);
+    error_fix(err, "name a NAME.trace.zip, a perf.data, or the output of 'perf script'");
+    return -EINVAL;
+}
+
+static void note_findings(const struct script *script, const char *label)
+{
+    note_fact("text", "1");
+    note_fact("recorder", "perf");
+    char *skipped = xformat(
+        "skipped %" PRIu64 " line%s of '%s' that 'perf script' would not print, "
+        "from line %" PRIu64,
+        script->skipped_lines, script->skipped_lines == 1 ? "" : "s", label, script->first_skipped);
+    char *cut = xformat("'%s' is truncated: its last line was left out", label);
+    if (script->skipped_lines)
+        note_problem("skipped-lines", skipped, "keep perf's messages out of the text");
+    if (script->cut_short)
+        note_problem("truncated", cut, "copy it again, or run 'perf script' again");
+    free(cut);
+    free(skipped);
+}
+
+TOOL_MAIN(scriptimport)
+{
+    const char *store_option = NULL, *label = NULL;
+    for (int option; (option = cli_next(&cli, argc, argv)) != -1;)
+        *(option == 's' ? &store_option : &label) = optarg;
+    const char *path = cli_input(argc, argv);
+    label = label ? label : path ? path : "stdin";
+    cli_refuse_terminal();
+
+    struct script script = {0};
+    struct error err;
+    int status = read_text(&script, path, label, &err);
+    if (status == 0) {
+        note_findings(&script, label);
+        char *store = store_locate(store_option);
+        struct writer *writer = writer_pipe(STDOUT_FILENO);
+        status = script_write(&script, store, writer, &err);
+        int closed = writer_close(writer, status < 0 ? NULL : &err);
+        status = status < 0 ? status : closed;
+        free(store);
+    }
+    script_free(&script);
+    return cli_finish(status == 0 ? 0 : status == -EPIPE ? 1 : msg_report(&err));
+}
