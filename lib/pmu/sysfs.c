@@ -215,21 +215,29 @@ static bool user_gave(const struct encoder *e, const char *name)
     return found;
 }
 
-static int apply_event_file(struct encoder *e, const char *file)
+/* Where the user replaces one of its terms, the others are spelled out: perf would OR the two
+ * values together. */
+static int apply_event_file(struct encoder *e, const char *file, struct buf *spelled)
 {
     char *line = pmu_read_line("%s/events/%s", e->device->path, file), *list = line;
-    struct buf unused = {0};
+    struct buf others = {0};
+    bool replaced = false;
     int result = line && *line ? 0 : fail(e->err, EINVAL, "sysfs does not define '%s'", file);
     for (struct pmu_term term; result == 0 && pmu_next_term(&list, &term);) {
-        if (user_gave(e, term.name) || pmu_same_name(term.name, "period"))
+        if (pmu_same_name(term.name, "period"))
             continue;
-        if (term.value && strcmp(term.value, "?") == 0)
+        if (user_gave(e, term.name)) {
+            replaced = true;
+        } else if (term.value && strcmp(term.value, "?") == 0) {
             result = fail(e->err, EINVAL, "'%s' needs a value for '%s'", file, term.name);
-        else
-            result = apply_term(e, &term, &unused);
+        } else {
+            buf_puts(&others, others.size ? "," : "");
+            result = apply_term(e, &term, &others);
+        }
     }
+    buf_puts(spelled, !replaced ? file : buf_cstr(&others));
     read_unit(e, file);
-    buf_free(&unused);
+    buf_free(&others);
     free(line);
     return result;
 }
@@ -243,11 +251,10 @@ int pmu_device_encode(const struct pmu_device *device, const char *terms, struct
     int result = 0;
     for (struct pmu_term term; result == 0 && pmu_next_term(&list, &term);) {
         char *file = term.value ? NULL : pmu_device_find_event(device, term.name);
-        if (out.size)
-            buf_puts(&out, ",");
-        if (file)
-            buf_puts(&out, file);
-        result = file ? apply_event_file(&e, file) : apply_term(&e, &term, &out);
+        struct buf one = {0};
+        result = file ? apply_event_file(&e, file, &one) : apply_term(&e, &term, &one);
+        buf_printf(&out, "%s%s", out.size && one.size ? "," : "", buf_cstr(&one));
+        buf_free(&one);
         free(file);
     }
     free(copy);

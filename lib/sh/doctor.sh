@@ -89,7 +89,7 @@ doctor_print_finding() {
 
 doctor_print_text() {
     doctor_width=0
-    if [ -t 1 ] && doctor_size=$({ stty size <&3; } 3>&1 2>/dev/null </dev/null); then
+    if [ -t 1 ] && { doctor_size=$(stty size <&3); } 3>&1 2>/dev/null; then
         doctor_width=$((${doctor_size#* } - 22))
     fi
     doctor_each doctor_print_finding || return
@@ -100,10 +100,10 @@ doctor_print_text() {
     fi
 }
 
-# doctor_quote TEXT: a JSON string, or null for none.
+# doctor_quote TEXT [IF_EMPTY]: a JSON string; by default null for an empty one.
 doctor_quote() {
     case $1 in
-    '') printf null ;;
+    '') printf %s "${2-null}" ;;
     *[\"\\[:cntrl:]]*) printf '"%s"' "$(printf %s "$1" | tr '\001-\037' ' ' | sed 's/["\\]/\\&/g')" ;;
     *) printf '"%s"' "$1" ;;
     esac
@@ -115,7 +115,7 @@ doctor_object() {
     doctor_comma=
     while [ $# -gt 0 ]; do
         printf '%s"%s": ' "${doctor_comma:+, }" "$1"
-        doctor_quote "$2"
+        doctor_quote "$2" '""'
         doctor_comma=,
         shift 2
     done

@@ -1,0 +1,61 @@
+#!/usr/bin/env bats
+# Hardware counters, on the PMU that qemu emulates for arm64.
+# shellcheck disable=SC2016 # for the guest's shell
+
+load ../helpers/common
+load ../helpers/collect
+load guest
+
+setup_file() { guest_boot arm64; }
+
+@test "cycles is picked, and libpfm4's and sysfs's names run" {
+    [ "$(guest 'pmuprobe pick cycles cpu-clock')" = cycles ]
+    run -0 guest 'pmuprobe check CPU_CYCLES arm_ac57::cpu_cycles:u r0011'
+    [ "$(cut -f 3 <<<"$output" | xargs)" = "cycles r0011:u r0011" ]
+    run -1 guest 'pmuprobe check LLC-prefetches'
+    contains "$output" $'\tunsupported\t'
+    [ "$(guest 'collect doctor --json' | jq -r .event)" = cycles ]
+}
+
+@test "held counters are busy, the holder is named and stays, and cpu-clock is recorded" {
+    local holder
+    holder=$(guest 'hold counters; echo $HOLDER')
+    run -1 guest 'pmuprobe check cycles'
+    contains "$output" $'cycles\tbusy\t'
+    contains "$output" "hog (pid $holder,"
+
+    guest 'record_hot t'
+    guest_fetch t
+    contains "$(<t.err)" "hog (pid $holder,"
+    is_good t 6
+    [ "$(verdict t .event)" = cpu-clock ]
+    contains "$(verdict t '.problems[] | select(.code == "busy").cause')" "hog (pid $holder,"
+    guest "! is_gone $holder"
+}
+
+@test "counters that are taken during a recording show in its verdict" {
+    guest 'spawn /work/hot 1000; hot=$PID; start_recording t --pid $hot; wait_for_cpu $hot 500
+        hold counters; wait_for_cpu $hot 500; stop_recording'
+    guest_fetch t
+    [ "$(verdict t .event)" = cycles ]
+    run verdict t '.problems[] | select(.code == "busy").cause'
+    contains "$output" "counters were lost"
+    contains "$output" "hog (pid"
+}
+
+@test "pmustat scales and flags events that share the counters" {
+    # The PMU has seven at most, and qemu counts a cycle each nanosecond.
+    local events
+    events=task-clock$(printf ',cycles%.0s' {1..14})
+    run -0 guest "spawn /work/hot 1000; pmustat --pid \$PID --event $events --duration 1 >csv"
+    contains "$output" multiplexed
+    guest 'tail -n 1 csv' >csv
+    contains "$(<csv)" e+0
+    between 0.7 "$(awk -F , '{ print $6 / 1e6 / $5 }' csv)" 1.3
+}
+
+@test "a fifth breakpoint is busy" {
+    run -1 guest 'hold breakpoints; pmuprobe check mem:0x1000/8:w'
+    contains "$output" $'\tbusy\t'
+    contains "$output" "hog (pid"
+}

@@ -1,0 +1,74 @@
+# A qemu guest with one of Debian's kernels, booted once for a file of tests. Its root holds busybox,
+# Debian's perf, the workloads in /work, and perfpipe as dist/install.sh installs it.
+
+# guest_boot x86-6.1|x86-6.12|arm64: for setup_file.
+guest_boot() {
+    local arch=x86_64 kernels=(amd64 linux-image-cloud-amd64 linux-image-6.12-cloud-amd64)
+    local kernel=${kernels[1]} machine=(-M pc -cpu qemu64) console=ttyS0 guest=$BATS_FILE_TMPDIR
+    case $1 in
+    x86-6.12) kernel=${kernels[2]} ;;
+    arm64)
+        arch=aarch64 kernels=(arm64 linux-image-cloud-arm64) console=ttyAMA0
+        kernel=${kernels[1]} machine=(-M virt -cpu cortex-a57)
+        ;;
+    esac
+    local cache=$TEST_CACHE/guests/$arch
+    sh "$ROOT/tests/kernels/fetch.sh" "$cache" "${kernels[@]}" || return
+    guest_pack "$arch" | cat "$cache/base.cpio" - >"$guest/initrd"
+    mkfifo "$guest/input"
+    setpriv --pdeathsig KILL "qemu-system-$arch" "${machine[@]}" -accel tcg -smp 2 -m 1024 \
+        -nodefaults -nic none -display none -no-reboot -serial stdio \
+        -kernel "$cache/$kernel.image" -initrd "$guest/initrd" \
+        -append "console=$console loglevel=2 panic=-1 mitigations=off cryptomgr.notests" \
+        <>"$guest/input" &>"$guest/console" 3>&- 4>&- &
+    export GUEST_PID=$!
+    guest_answer boot && guest 'cat /work/install.sh | sh'
+}
+
+guest_pack() {
+    local files=$BATS_FILE_TMPDIR/files name
+    mkdir -p "$files/work"
+    install -m 755 "$ROOT/tests/kernels/init.sh" "$files/init"
+    cp "$ROOT/tests/kernels/functions.sh" "${INSTALLER:-$ROOT/dist/install.sh}" "$files/work/"
+    for name in hot hog naps; do
+        "$1-linux-gnu-gcc" -O2 -fno-omit-frame-pointer -o "$files/work/$name" \
+            "$ROOT/tests/workloads/$name.c" || return
+    done
+    (cd "$files" && find . -mindepth 1 | cpio --quiet -o -H newc -R 0:0)
+}
+
+guest_has_answered() {
+    grep -qa "^@$1 .* \." "$BATS_FILE_TMPDIR/console" || is_gone "$GUEST_PID"
+}
+
+guest_answer() {
+    local answer status text
+    WAIT_LIMIT=240 wait_until guest_has_answered "$1"
+    answer=$(grep -a "^@$1 " "$BATS_FILE_TMPDIR/console") ||
+        fail "the guest does not answer: $(tail -n 30 "$BATS_FILE_TMPDIR/console")" || return
+    read -r _ status text <<<"${answer% .*}"
+    base64 -d <<<"$text"
+    return "$status"
+}
+
+# guest SCRIPT: runs it under sh -e in /out, with functions.sh. Gives its output and status.
+guest() {
+    local tag=$EPOCHREALTIME
+    echo "$tag $(base64 -w 0 <<<". /work/functions.sh; $1")" >"$BATS_FILE_TMPDIR/input"
+    guest_answer "$tag"
+}
+
+# guest_fetch NAME: copies /out/NAME.trace.zip and the driver's messages, NAME.err, here.
+guest_fetch() {
+    guest "cat $1.err" | tee "$1.err"
+    guest "cat $1.trace.zip" >"$1.trace.zip"
+}
+
+teardown() {
+    guest reset
+    common_teardown
+}
+
+teardown_file() {
+    [ -z "${GUEST_PID-}" ] || kill -KILL "$GUEST_PID"
+}
