@@ -114,6 +114,9 @@ choose_perf_or_builtin() {
     if [ "$RECORDER" = perf ]; then
         choose_perf || choose_refuse 'cannot record with perf' "$choose_no_perf_code" \
             "$choose_no_perf" "use --recorder builtin${choose_no_perf_fix:+, or: $choose_no_perf_fix}"
+    elif [ "$RECORDER" = auto ] && [ "${MODE:-cpu}" != cpu ]; then
+        # Unbuffered perf wakes at every switch, and where it sees its own, wakes itself for good.
+        RECORDER=builtin
     elif [ "$RECORDER" = auto ]; then
         choose_no_perf=${choose_no_perf:-$choose_small_ring}
         RECORDER=perf
