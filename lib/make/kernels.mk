@@ -1,15 +1,9 @@
-# Tests in qemu guests, on Debian's kernels. The guests install the release's own installer.
+# Tests in qemu guests, on Debian's kernels. `make test-kernels GUESTS=arm64` boots one.
 
-GUESTS ?= x86-6.1 x86-6.12 arm64
-KERNEL_SUITES = $(addprefix test-kernel-,$(GUESTS)) test-kernel-counters test-kernel-settings
+GUESTS ?= arm64 x86-6.1 x86-6.12
 
-.PHONY: test-kernels $(KERNEL_SUITES)
+.PHONY: test-kernels
 
-test-kernels: all dist
-	@$(MAKE) --no-print-directory -k $(KERNEL_SUITES)
-
-$(addprefix test-kernel-,$(GUESTS)): test-kernel-%:
-	GUEST=$* bats tests/kernels/kernel.bats
-
-test-kernel-counters test-kernel-settings: test-kernel-%:
-	bats tests/kernels/$*.bats
+test-kernels: all-packages
+	@$(MAKE) -s $(JOBS) all dist
+	@sh tests/run.sh $(patsubst %,tests/kernels/%.bats,$(GUESTS))

@@ -8,6 +8,8 @@
 
 #include "base/msg.h"
 
+#define PMU_NAME_LIMIT 1024
+
 /* An event on one PMU. A hybrid CPU has a part for each kind of core, and an uncore event has one
  * for each box. */
 struct pmu_part {

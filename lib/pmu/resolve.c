@@ -13,7 +13,6 @@
 #include "pmu/tracepoint.h"
 
 #define NOT_MINE 1
-#define NAME_LIMIT 1024
 #define MODIFIER_LETTERS "ukhpPGHIDeUK"
 #define MODIFIER_LIMIT 8
 
@@ -376,8 +375,8 @@ static int resolve_name(struct lookup *l, const char *name, const char *bare, co
 int pmu_resolve(const char *root, const char *name, struct pmu_event *event, struct error *err)
 {
     *event = (struct pmu_event){.scale = 1};
-    if (strlen(name) > NAME_LIMIT)
-        return fail(err, ENOENT, "an event's name has at most %d bytes", NAME_LIMIT);
+    if (strlen(name) > PMU_NAME_LIMIT)
+        return fail(err, ENOENT, "an event's name has at most %d bytes", PMU_NAME_LIMIT);
     if (name[pmu_name_length(name)])
         return fail(err, ENOENT, "this is a list, and one event is wanted");
 

@@ -29,7 +29,7 @@ guest_pack() {
     local files=$BATS_FILE_TMPDIR/files name
     mkdir -p "$files/work"
     install -m 755 "$ROOT/tests/kernels/init.sh" "$files/init"
-    cp "$ROOT/tests/kernels/functions.sh" "${INSTALLER:-$ROOT/dist/install.sh}" "$files/work/"
+    cp "$ROOT/tests/kernels/functions.sh" "$ROOT/dist/install.sh" "$files/work/"
     for name in hot hog naps; do
         "$1-linux-gnu-gcc" -O2 -fno-omit-frame-pointer -o "$files/work/$name" \
             "$ROOT/tests/workloads/$name.c" || return
@@ -62,6 +62,25 @@ guest() {
 guest_fetch() {
     guest "cat $1.err" | tee "$1.err"
     guest "cat $1.trace.zip" >"$1.trace.zip"
+}
+
+# main_job_with RECORDER: the archive is judged here, far from the guest's files.
+main_job_with() {
+    guest "record_hot t --recorder $1"
+    guest_fetch t
+    is_good t 6
+    [ "$(verdict t .recorder)" = "$1" ]
+    between 90 "$(share t.folded ';main;outer;hot_[ab]')" 100
+}
+
+off_cpu_with_bpf() {
+    # shellcheck disable=SC2016 # for the guest's shell
+    guest 'spawn /work/naps; start_recording t --off-cpu --pid $PID; sleep 1; stop_recording'
+    guest_fetch t
+    [ "$(verdict t .recorder)" = bpf ]
+    fold t
+    between 90 "$(share t.folded ';main;nap;')" 100
+    between 700000 "$(weight t.folded)" 60000000
 }
 
 teardown() {

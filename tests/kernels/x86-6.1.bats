@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What needs a sysctl or the whole system, and so a machine of its own.
+# Linux 6.1, and what needs a sysctl or the whole system, and so a machine of its own.
 # shellcheck disable=SC2016 # for the guest's shell
 
 load ../helpers/common
@@ -7,6 +7,19 @@ load ../helpers/collect
 load guest
 
 setup_file() { guest_boot x86-6.1; }
+
+@test "6.1: the installed build does the main job with perf" {
+    [[ $(guest 'uname -rm') == 6.1.*x86_64 ]]
+    main_job_with perf
+}
+
+@test "6.1: the installed build does the main job with the builtin recorder" {
+    main_job_with builtin
+}
+
+@test "6.1: the BPF program loads, and finds the function that waits" {
+    off_cpu_with_bpf
+}
 
 @test "a virtual machine without a PMU is no-pmu, and cpu-clock is picked" {
     run -1 guest 'pmuprobe check cycles'

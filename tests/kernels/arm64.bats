@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Hardware counters, on the PMU that qemu emulates for arm64.
+# The arm64 build, and hardware counters on the PMU that qemu emulates.
 # shellcheck disable=SC2016 # for the guest's shell
 
 load ../helpers/common
@@ -7,6 +7,19 @@ load ../helpers/collect
 load guest
 
 setup_file() { guest_boot arm64; }
+
+@test "arm64: the installed build does the main job with perf" {
+    [[ $(guest 'uname -rm') == *aarch64 ]]
+    main_job_with perf
+}
+
+@test "arm64: the installed build does the main job with the builtin recorder" {
+    main_job_with builtin
+}
+
+@test "arm64: the BPF program loads, and finds the function that waits" {
+    off_cpu_with_bpf
+}
 
 @test "cycles is picked, and libpfm4's and sysfs's names run" {
     [ "$(guest 'pmuprobe pick cycles cpu-clock')" = cycles ]
