@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 static const char *const files[] = {"events/one", "format/event",     "format/umask",   "cpumask",
                                     "type",       "events/one.scale", "events/one.unit"};
-static char root[] = "/tmp/perfpipe-fuzz.XXXXXX";
+static char root[] = "/dev/shm/perfpipe-fuzz.XXXXXX";
 static int device = -1;
 
 static void remove_tree(void)
@@ -37,6 +37,8 @@ static void make_tree(void)
     mkdirat(device, "events", 0700);
     mkdirat(device, "format", 0700);
     atexit(remove_tree);
+    /* Otherwise each unknown name is looked for in the tables of every processor. */
+    setenv("LIBPFM_FORCE_PMU", "ix86arch", 0);
     free(path);
 }
 
