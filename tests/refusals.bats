@@ -96,9 +96,9 @@ problem() { jq -r --arg code "$1" ".problems[] | select(.code == \$code).$2" <<<
     [ -z "$(find "$CONTAINER_ROOT"/{tmp,root} "$CONTAINER_OUT" -mindepth 1 2>/dev/null)" ]
 }
 
-# Records a second of hot.c in the container. Sets $output to the messages.
+# Records a second of the container's first process. The messages are in ./said.
 record_inside() {
-    run -0 container_exec collect start t --duration 1 --pid 1
+    container_exec collect start t --duration 1 --pid 1 2>said || fail "$(<said)"
     cp "$CONTAINER_OUT/t.trace.zip" .
 }
 
@@ -108,7 +108,7 @@ falls_to() {
     [ "$(container_exec collect doctor --json --pid 1 | jq -r .recorder)" = "$1" ]
     record_inside
     [ "$(verdict t .recorder)" = "$1" ]
-    [ "$(grep -c "^collect: using .*$2" <<<"$output")" = 1 ] || fail "$output"
+    [ "$(grep -c "^collect: using .*$2" said)" = 1 ] || fail "$(<said)"
 }
 
 @test "with no working perf, auto takes the builtin recorder and says why" {

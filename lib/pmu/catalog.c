@@ -93,8 +93,11 @@ struct nearest {
 static void consider(const struct pmu_entry *entry, void *context)
 {
     struct nearest *n = context;
-    size_t distance = edit_distance(n->wanted, entry->name), at = 0;
-    if (strlen(n->wanted) > 3 && strcasestr(entry->name, n->wanted))
+    size_t wanted = strlen(n->wanted), length = strlen(entry->name), at = 0;
+    size_t distance = MAX(wanted, length) - MIN(wanted, length);
+    if (distance <= n->limit)
+        distance = edit_distance(n->wanted, entry->name);
+    if (wanted > 3 && strcasestr(entry->name, n->wanted))
         distance = MIN(distance, n->limit);
     for (; at < SUGGESTIONS && n->best[at].name && n->best[at].distance <= distance; at++) {
         if (pmu_same_name(n->best[at].name, entry->name))

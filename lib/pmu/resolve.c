@@ -151,10 +151,11 @@ static int add_family(struct lookup *l, const char *family, const char *terms)
     char *spelled = NULL;
     int result = 0;
     for (size_t i = 0; result == 0 && i < l->devices.count; i++) {
-        if (!pmu_name_covers(l->devices.list[i].name, family))
+        const struct pmu_device *device = &l->devices.list[i];
+        if (!pmu_name_covers(device->name, family))
             continue;
-        first = first ? first : &l->devices.list[i];
-        result = add_device_terms(l, &l->devices.list[i], terms, &spelled);
+        result = add_device_terms(l, device, terms, &spelled);
+        first = first ? first : device;
     }
     if (!first)
         return fail(l->err, ENOENT, "the kernel has no PMU '%s'", family);

@@ -3,6 +3,7 @@
 
 load choose
 
+# shellcheck disable=SC2034 # with_target reads CGROUP
 doctor_options() {
     PIDS='' CGROUP='' doctor_json=''
     while [ $# -gt 0 ]; do

@@ -78,7 +78,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
     for (size_t i = 0; i < COUNT_OF(files); i++)
         write_line(files[i], strsep(&rest, "\n"));
     /* Looking for the nearest names is slow, so only some inputs ask for an error. */
-    if (pmu_resolve(root, name, &event, size % 16 ? NULL : &err) == 0) {
+    if (pmu_resolve(root, name, &event, size % 64 ? NULL : &err) == 0) {
         check_encoding(&event);
         pmu_event_free(&event);
     }

@@ -144,7 +144,7 @@ static bool choose_cpus(struct opener *o)
     bool allowed = pmu_try_open(&modest, -1, MAX(sched_getcpu(), 0)) == 0;
     if (allowed && o->target->kind == TARGET_ALL)
         return true;
-    if (allowed && o->target->cgroup_perf_event)
+    if (allowed && o->target->cgroup && o->target->cgroup_perf_event)
         o->cgroup_fd = open(o->target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (o->cgroup_fd >= 0)
         return true;
