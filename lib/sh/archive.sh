@@ -46,16 +46,18 @@ archive_seal_nettraces() {
 
 archive_of_samples() {
     true >"$archive_work/verdict"
-    if archive_make_parts | archive_pack --text - --page "$archive_work/page" "$archive_data"; then
+    archive_make_parts | archive_pack --text - --page "$archive_work/page" "$archive_data"
+    archive_status=$?
+    if [ "$archive_status" = 0 ]; then
         archive_report
         return 0
     fi
-    if [ -e "$archive_work/no-samples" ]; then
+    if grep -qs '^0 samples' "$archive_work/brief"; then
         say "no profile was written: there are no samples"
         tail -n +2 "$archive_work/brief" >&2
         archive_keep_measurements
     else
-        archive_explain_failure
+        archive_explain_failure "$archive_status"
     fi
     return 1
 }
@@ -72,21 +74,24 @@ archive_of_events() {
 # Writes the text to stdout, while the other parts are made beside it. tracezip reads the verdict
 # once the text has ended, and gives up if it is still empty: so it is filled in last of all.
 archive_make_parts() {
-    archive_judge_and_draw >/dev/null &
-    archive_drawer=$!
     [ -n "${ARCHIVE_QUIET-}" ] || archive_format top --limit 5 --brief >"$archive_work/top" &
-    archive_format perfview && wait "$archive_drawer" &&
+    archive_top=$!
+    archive_stdin=/proc/self/fd/0
+    [ -e "$archive_stdin" ] || archive_stdin=/dev/stdin
+    archive_judge_samples | archive_format perfview --page "$archive_work/page" \
+        --verdict "$archive_stdin" --title "$archive_name" &&
         mv "$archive_work/judged" "$archive_work/verdict"
-    wait
+    wait "$archive_top"
 }
 
-archive_judge_and_draw() {
-    if ! archive_judge "$archive_data"; then
-        grep -qs '^0 samples' "$archive_work/brief" && true >"$archive_work/no-samples"
+# Prints the verdict only if it is whole and has samples.
+archive_judge_samples() {
+    if archive_judge "$archive_data"; then
+        cat "$archive_work/judged"
+    else
+        echo "$?" >"$archive_work/tracecheck.status"
         return 1
     fi
-    archive_format html --verdict "$archive_work/judged" --title "$archive_name" \
-        >"$archive_work/page"
 }
 
 archive_judge() {
@@ -95,8 +100,10 @@ archive_judge() {
 }
 
 archive_judge_events() {
-    printf 'fact\tevents-only\t1\n' >>"$archive_notes" && archive_judge &&
-        mv "$archive_work/judged" "$archive_work/verdict"
+    grep -qs '^fact.events-only' "$archive_notes" ||
+        printf 'fact\t%s\t%s\n' events-only 1 host "$(uname -n)" kernel "$(uname -r)" \
+            arch "$(uname -m)" >>"$archive_notes"
+    archive_judge && mv "$archive_work/judged" "$archive_work/verdict"
 }
 
 # archive_format FORMAT [OPTION]...: what it has to say matters only if it fails.
@@ -138,19 +145,21 @@ archive_report() {
     return 0
 }
 
+# tracecheck and tracezip have spoken for themselves, unless they were killed.
 archive_explain_failure() {
-    for archive_part in html perfview; do
-        [ -s "$archive_work/$archive_part.status" ] || continue
-        read -r archive_status <"$archive_work/$archive_part.status"
-        if [ -s "$archive_work/$archive_part.log" ]; then
-            cat "$archive_work/$archive_part.log" >&2
-        elif [ "$archive_status" -gt 128 ] && [ "$archive_status" != 141 ]; then
-            say "stackfmt was ended by signal $((archive_status - 128))"
-            say "fix: if the kernel ended it for want of memory, raise the memory limit"
-        fi
-        break
-    done
-    say "no archive was written"
+    if [ -s "$archive_work/tracecheck.status" ]; then
+        archive_explain_signal tracecheck "$(cat "$archive_work/tracecheck.status")"
+    elif [ -s "$archive_work/perfview.status" ]; then
+        grep -v '^stackfmt: note: ' "$archive_work/perfview.log" >&2
+        archive_explain_signal stackfmt "$(cat "$archive_work/perfview.status")"
+    fi
+    archive_explain_signal tracezip "$1"
+}
+
+archive_explain_signal() {
+    [ "$2" -gt 128 ] && [ "$2" != 141 ] || return 0
+    say "$1 was ended by signal $(($2 - 128))"
+    say "fix: if the kernel ended it for want of memory, raise the memory limit"
 }
 
 archive_has_extra() {

@@ -55,6 +55,17 @@ static enum jit_runtime runtime_of(struct verdict *verdict, const struct process
     return total->runtime;
 }
 
+static const char *module_of(const struct image *image)
+{
+    if (!image)
+        return "[unknown]";
+    const char *path = image->kind == IMAGE_KERNEL ? "[kernel.kallsyms]" : image->path;
+    /* idinject's way to keep perf from confusing two files that had one path. */
+    while (starts_with(path, "/./"))
+        path += 2;
+    return path;
+}
+
 static void add_shortfall(struct counter *counter, enum flaw flaw, enum jit_runtime runtime,
                           const struct image *image)
 {
@@ -66,9 +77,7 @@ static void add_shortfall(struct counter *counter, enum flaw flaw, enum jit_runt
         verdict->shortfalls[verdict->shortfall_count++] = (struct shortfall){
             .flaw = flaw,
             .runtime = runtime,
-            .module = !image                        ? "[unknown]"
-                      : image->kind == IMAGE_KERNEL ? "[kernel.kallsyms]"
-                                                    : image->path,
+            .module = module_of(image),
             .id = image ? image->id : (struct build_id){0},
         };
         slot->number = verdict->shortfall_count;

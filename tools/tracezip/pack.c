@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -179,14 +180,26 @@ static void give_to_sudo_caller(int fd, const char *path)
         msg_warn("'%s' stays root's: cannot give it to user %s: %s", path, user, strerror(errno));
 }
 
-static int pack_by_rename(const struct pack_options *options, struct error *err)
+static int send_file(int from, int to, struct error *err)
+{
+    u8 chunk[1 << 16];
+    ssize_t got;
+    for (off_t at = 0; (got = pread(from, chunk, sizeof chunk, at)) > 0; at += got)
+        if (write_all(to, chunk, (size_t)got) < 0)
+            break;
+    return got ? fail_errno(err, "cannot write the archive") : 0;
+}
+
+/* `finished` is an archive to copy, or -1. */
+static int pack_under_temporary_name(const struct pack_options *options, int finished,
+                                     struct error *err)
 {
     struct atomic_file file;
     int status = atomic_open(&file, options->output, 0600, err);
     if (status < 0)
         return status;
     remove_on_signals(file.temporary);
-    status = write_zip(options, file.fd, err);
+    status = finished < 0 ? write_zip(options, file.fd, err) : send_file(finished, file.fd, err);
     partial_path = NULL;
     if (status < 0) {
         atomic_abandon(&file);
@@ -196,14 +209,40 @@ static int pack_by_rename(const struct pack_options *options, struct error *err)
     return atomic_commit(&file, err);
 }
 
-static int send_file(int from, int to, struct error *err)
+static int give_name(const struct pack_options *options, int fd, const char *folder,
+                     struct error *err)
 {
-    u8 chunk[1 << 16];
-    ssize_t got;
-    for (off_t at = 0; (got = pread(from, chunk, sizeof chunk, at)) > 0; at += got)
-        if (write_all(to, chunk, (size_t)got) < 0)
-            break;
-    return got ? fail_errno(err, "cannot write the archive") : 0;
+    char *handle = xformat("/proc/self/fd/%d", fd);
+    char *temporary = xformat("%s.partial-%d", folder, getpid());
+    int status = 0;
+    if (linkat(AT_FDCWD, handle, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) < 0) {
+        status = pack_under_temporary_name(options, fd, err);
+    } else {
+        give_to_sudo_caller(fd, options->output);
+        if (rename(temporary, options->output) < 0) {
+            status = fail_errno(err, "cannot write '%s'", options->output);
+            unlink(temporary);
+        }
+    }
+    free(temporary);
+    free(handle);
+    return status;
+}
+
+/* A file with no name leaves nothing behind even after kill -9, where the file system has them. */
+static int pack_by_rename(const struct pack_options *options, struct error *err)
+{
+    const char *output = options->output;
+    char *folder = xstrndup(output, (size_t)(path_leaf(output) - output));
+    int fd = open(*folder ? folder : ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    int status = fd < 0 ? pack_under_temporary_name(options, -1, err) : write_zip(options, fd, err);
+    if (fd >= 0) {
+        fchmod(fd, 0600);
+        status = status < 0 ? status : give_name(options, fd, folder, err);
+        close(fd);
+    }
+    free(folder);
+    return status;
 }
 
 static int pack_to_stream(const struct pack_options *options, int out, struct error *err)
