@@ -9,6 +9,7 @@
 #include "elf/write.h"
 #include "kernel.h"
 #include "roots.h"
+#include "store/embed.h"
 
 enum {
     QUEUE_MAX = 512,
@@ -166,6 +167,12 @@ bool keeper_has_all(const struct keeper *keeper, const struct build_id *id)
     elffile_close(file);
     return grade == ELF_JIT ||
            (grade == ELF_COMPLETE && store_has(keeper->store, id, STORE_UNWIND));
+}
+
+void keeper_extract(struct keeper *keeper, int fd)
+{
+    struct error err;
+    keep_failure(keeper, store_extract(keeper->store, fd, &err), &err);
 }
 
 void keeper_add(struct keeper *keeper, const struct symbol_source *source)

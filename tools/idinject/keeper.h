@@ -26,6 +26,8 @@ struct keeper *keeper_new(const char *store);
 void keeper_hurry_unwind(struct keeper *keeper);
 /* Whether the store has all that any file could give for this id. */
 bool keeper_has_all(const struct keeper *keeper, const struct build_id *id);
+/* Adds the symbols that a perf.data file carries, if any. `fd` is borrowed. */
+void keeper_extract(struct keeper *keeper, int fd);
 /* Takes over the source's files. */
 void keeper_add(struct keeper *keeper, const struct symbol_source *source);
 /* Waits for the entries, and frees the keeper. Returns the first failure. */

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/intern.h"
 #include "base/notes.h"
 #include "cli/cli.h"
 #include "procfs/root.h"
@@ -119,10 +118,9 @@ static int run(const struct request *request, struct reader *reader, struct stam
 TOOL_MAIN(idinject)
 {
     struct request request = parse_request(argc, argv);
-    struct intern ids = {0};
     struct error err;
     char *store = store_locate(request.store);
-    struct stamp_options options = {.store = store, .pid = request.pid, .ids = &ids};
+    struct stamp_options options = {.store = store, .pid = request.pid};
     struct reader *reader = NULL;
     signal(SIGXFSZ, SIG_IGN);
 
@@ -134,7 +132,6 @@ TOOL_MAIN(idinject)
     else
         status = run(&request, reader, &options);
     reader_close(reader);
-    intern_free(&ids);
     free(store);
     return status;
 }

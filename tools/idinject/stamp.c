@@ -40,6 +40,7 @@ struct stamper {
     struct intern paths;
     struct path_state *states; /* by the index in `paths` */
     size_t state_capacity;
+    struct intern ids;
     struct map variant_by_file; /* from a path's and an id's index to a variant + 1 */
     bool vdso_kept;
     struct build_id vdso;
@@ -55,11 +56,6 @@ static struct path_state *path_state(struct stamper *stamper, const char *path)
     return &stamper->states[index];
 }
 
-static u32 use_id(struct stamper *stamper, const struct build_id *id)
-{
-    return intern_add(stamper->options->ids, id, sizeof *id);
-}
-
 static void emit(struct stamper *stamper)
 {
     writer_bytes(stamper->writer, stamper->out.data, stamper->out.size);
@@ -71,7 +67,6 @@ static void list_id(struct stamper *stamper, u16 cpumode, const char *path,
 {
     build_id_encode(&stamper->out, &(struct build_id_record){cpumode, *id, path});
     emit(stamper);
-    use_id(stamper, id);
 }
 
 /* An entry for a user's file is held back until a mapping needs it, since it may prove wrong. */
@@ -85,10 +80,8 @@ static void take_listing(struct stamper *stamper, const struct record *record,
         state->ambiguous |= state->listed.size && !build_id_equal(&state->listed, &entry->id);
         state->listed = state->ambiguous ? (struct build_id){0} : entry->id;
     }
-    if (entry->cpumode == PERF_RECORD_MISC_USER && entry->path[0] == '/')
-        return;
-    writer_record(stamper->writer, record);
-    use_id(stamper, &entry->id);
+    if (entry->cpumode != PERF_RECORD_MISC_USER || entry->path[0] != '/')
+        writer_record(stamper->writer, record);
 }
 
 static bool says(const struct stamper *stamper, unsigned feature, const char *value)
@@ -193,7 +186,8 @@ static void write_stamped(struct stamper *stamper, const struct record *record,
                           struct mmap_record mmap)
 {
     struct path_state *state = path_state(stamper, mmap.path);
-    u64 key = (u64)(state - stamper->states) << 32 | use_id(stamper, &mmap.id);
+    u64 key =
+        (u64)(state - stamper->states) << 32 | intern_add(&stamper->ids, &mmap.id, sizeof mmap.id);
     struct map_slot *variant = map_put(&stamper->variant_by_file, key);
     if (!variant->number)
         variant->number = ++state->variant_count;
@@ -233,13 +227,10 @@ static void take_mapping(struct stamper *stamper, const struct record *record,
         found = find_file(stamper, record, &mmap, &id);
     if (found)
         mmap.id = id;
-    if (mmap.id.size && (found || (is_code && is_file_path(mmap.path)))) {
+    if (mmap.id.size && (found || (is_code && is_file_path(mmap.path))))
         write_stamped(stamper, record, mmap);
-        return;
-    }
-    if (mmap.id.size)
-        use_id(stamper, &mmap.id);
-    writer_record(stamper->writer, record);
+    else
+        writer_record(stamper->writer, record);
 }
 
 static void take_record(struct stamper *stamper, const struct record *record)
@@ -285,6 +276,7 @@ static void stamper_free(struct stamper *stamper)
     locator_free(&stamper->locator);
     roots_free(&stamper->roots);
     intern_free(&stamper->paths);
+    intern_free(&stamper->ids);
     map_free(&stamper->variant_by_file);
     buf_free(&stamper->out);
     free(stamper->states);
@@ -313,7 +305,12 @@ int stamp_stream(struct reader *reader, struct writer *writer, const struct stam
 
     struct record record;
     int status;
-    while ((status = reader_next(reader, &record, err)) > 0 && !writer_failed(writer)) {
+    /* A file that came through a pipe has a descriptor that can seek only once it is being read. */
+    while ((status = reader_next(reader, &record, err)) == READ_IDLE)
+        continue;
+    if (status == READ_RECORD && options->keeper)
+        keeper_extract(options->keeper, reader_fd(reader));
+    for (; status > 0 && !writer_failed(writer); status = reader_next(reader, &record, err)) {
         if (status == READ_IDLE)
             roots_sweep(&stamper->roots);
         else if (record.type == PERF_RECORD_SAMPLE)

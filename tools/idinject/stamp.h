@@ -11,7 +11,6 @@ struct stamp_options {
     struct keeper *keeper; /* NULL for ids alone */
     int root;              /* the one place to look for files, or -1 */
     pid_t pid;             /* the process whose root that is, or 0 */
-    struct intern *ids;    /* gains each struct build_id in the output */
 };
 
 /* A failure to write is left for the writer to report. */
