@@ -24,6 +24,7 @@ struct jitlog {
     /* The last bytes read: while the file still has them at that place, it has only grown. */
     u8 tail[TAIL_SIZE];
     size_t tail_size;
+    u64 tail_end;
     bool complete;
     bool failed;
 };
@@ -63,7 +64,7 @@ bool jitlog_rewind_if_rewritten(struct jitlog *log)
 {
     u8 now[TAIL_SIZE];
     size_t size = log->tail_size;
-    if (!size || (pread(log->fd, now, size, log->offset - size) == (ssize_t)size &&
+    if (!size || (pread(log->fd, now, size, log->tail_end - size) == (ssize_t)size &&
                   memcmp(now, log->tail, size) == 0))
         return false;
     forget_contents(log);
@@ -72,6 +73,9 @@ bool jitlog_rewind_if_rewritten(struct jitlog *log)
 
 static void remember_tail(struct jitlog *log, const u8 *data, size_t size)
 {
+    if (log->tail_end != log->offset)
+        log->tail_size = 0;
+    log->tail_end = log->offset + size;
     size_t added = MIN(size, TAIL_SIZE);
     size_t kept = MIN(log->tail_size, TAIL_SIZE - added);
     memmove(log->tail, log->tail + log->tail_size - kept, kept);
@@ -85,10 +89,7 @@ static bool skip_hole(struct jitlog *log)
     off_t data = lseek(log->fd, log->offset, SEEK_DATA);
     if (data < 0)
         return errno != ENXIO;
-    if ((u64)data > log->offset) {
-        log->offset = data;
-        log->tail_size = 0;
-    }
+    log->offset = MAX(log->offset, (u64)data);
     return true;
 }
 
@@ -168,6 +169,15 @@ int jitlog_next(struct jitlog *log, struct jit_entry *entry, struct error *err)
             return reach_end(log, entry);
     }
     return JITLOG_PAUSE;
+}
+
+void jitlog_supply(struct jitlog *log, u64 offset, const void *data, size_t size)
+{
+    if (offset > log->offset || offset + size <= log->offset)
+        return;
+    size_t known = log->offset - offset;
+    buf_add(&log->window, (const u8 *)data + known, size - known);
+    log->offset = offset + size;
 }
 
 const struct jitlog_info *jitlog_info(const struct jitlog *log)

@@ -58,6 +58,9 @@ int jitlog_next(struct jitlog *log, struct jit_entry *entry, struct error *err);
  * returns true. A follower calls this before each round of jitlog_next. */
 bool jitlog_rewind_if_rewritten(struct jitlog *log);
 
+/* After JITLOG_END: takes bytes that the file will have at `offset`, as if it had them now. */
+void jitlog_supply(struct jitlog *log, u64 offset, const void *data, size_t size);
+
 const struct jitlog_info *jitlog_info(const struct jitlog *log);
 int jitlog_fd(const struct jitlog *log);
 const char *jitlog_name(const struct jitlog *log);

@@ -16,8 +16,7 @@ static const struct {
                           "before the recording ends"},
     [JIT_NODE] = {"node", "start it with "
                           "NODE_OPTIONS='--perf-basic-prof --interpreted-frames-native-stack'"},
-    [JIT_PYTHON] = {"python", "start it with PYTHON_PERF_JIT_SUPPORT=1 (Python 3.13 and later) or "
-                              "PYTHONPERFSUPPORT=1 (3.12)"},
+    [JIT_PYTHON] = {"python", "start it with PYTHONPERFSUPPORT=1, on Python 3.12 or later"},
     [JIT_OTHER] = {"jit", "switch on its perf map or jitdump output"},
 };
 

@@ -15,7 +15,7 @@ enum {
 };
 
 /* A file's time lags by up to a tick, and a runtime logs its last method before it runs it. */
-#define CLOSING_SLACK (10 * NS_PER_MS)
+#define SILENCE_SLACK (10 * NS_PER_MS)
 
 bool jit_code_is_anonymous(const struct mmap_record *mmap)
 {
@@ -54,8 +54,9 @@ static void add_record(struct jit_code *code, const struct journal_record *recor
         code->entry = *record;
         code->entry.runtime = MIN(record->runtime, JIT_OTHER);
         code->entry.obstacle = MIN(record->obstacle, OBSTACLE_COUNT - 1);
-    } else if (record->kind == JOURNAL_CLOSED) {
-        track->closed_at = record->time;
+    } else if (record->kind == JOURNAL_SILENCE) {
+        ivmap_put(&track->silences,
+                  (struct interval){.start = record->time + SILENCE_SLACK, .end = record->start});
     } else if (record->kind == JOURNAL_MOVE) {
         /* The place that it leaves, then the one that it takes: name_moves names that. */
         add_method(track, record, record->moved_from, name_at - 1);
@@ -149,8 +150,12 @@ static void finish_track(struct jit_track *track)
     if (track->has_moves)
         name_moves(track);
     find_churn(track);
-    if (track->count && track->methods[track->count - 1].time > track->closed_at + CLOSING_SLACK)
-        track->closed_at = 0; /* it was switched on again */
+    /* A log that was switched on again is silent no more. */
+    for (size_t i = 0; i < track->count && track->silences.block_count; i++) {
+        const struct interval *silence = ivmap_find(&track->silences, track->methods[i].time);
+        if (silence)
+            ivmap_erase(&track->silences, track->methods[i].time, silence->end);
+    }
 }
 
 void jit_library_load(struct jit_library *library, int fd)
@@ -184,6 +189,8 @@ void jit_library_free(struct jit_library *library)
         struct jit_code *code = library->items[i];
         free(code->dump.methods);
         free(code->map.methods);
+        ivmap_free(&code->dump.silences);
+        ivmap_free(&code->map.silences);
         symtab_free(&code->symbols);
         free(code->path);
         free(code);
@@ -234,8 +241,7 @@ static bool find_in_track(struct jit_replay *replay, struct jit_track *track, u6
     advance(replay, track, time);
     if (!take(ivmap_find(&replay->present, address), hit))
         return track->count && find_coming(replay, track, address, time, hit);
-    return !(hit->method->flags & JOURNAL_TRANSIENT && track->closed_at &&
-             time > track->closed_at + CLOSING_SLACK);
+    return !(hit->method->flags & JOURNAL_TRANSIENT && ivmap_find(&track->silences, time));
 }
 
 bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit *hit)
@@ -243,10 +249,14 @@ bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit 
     struct jit_track *dump = &view->code->dump;
     struct jit_track *map = &view->code->map;
     time = MIN(time, view->until);
-    if (!find_in_track(&view->dump, dump, address, time, hit))
-        return find_in_track(&view->map, map, address, time, hit) && hit->method->name_size;
+    u64 dump_end = dump->count ? dump->methods[dump->count - 1].time : 0;
+    if (!find_in_track(&view->dump, dump, address, time, hit)) {
+        /* Where the jitdump cannot vouch for a short-lived method, the map knows no better. */
+        bool doubtful = dump->churns && time <= dump_end && !ivmap_find(&dump->silences, time);
+        return find_in_track(&view->map, map, address, time, hit) && hit->method->name_size &&
+               !(doubtful && hit->method->flags & JOURNAL_TRANSIENT);
+    }
     /* The jitdump wins, unless it had stopped when the map gained a method there. */
-    u64 dump_end = dump->methods[dump->count - 1].time;
     struct jit_hit later;
     if (time > dump_end && map->count && map->methods[map->count - 1].time > dump_end &&
         find_in_track(&view->map, map, address, time, &later) && later.method->time > dump_end &&

@@ -24,8 +24,8 @@ struct jit_track {
     size_t count;
     size_t capacity;
     bool has_moves;
-    bool churns;   /* a transient method took the place of another */
-    u64 closed_at; /* nothing was logged after this; 0 if the log stayed on */
+    bool churns;           /* a transient method took the place of another */
+    struct ivmap silences; /* times at which the log was off */
 };
 
 struct jit_code {

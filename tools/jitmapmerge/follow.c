@@ -65,6 +65,19 @@ static bool is_repeat(struct follower *follower, const struct jit_entry *entry, 
     return before && before->number == hash;
 }
 
+void follow_note_silence(const struct follower *follower, struct journal *journal, u64 from,
+                         u64 until)
+{
+    struct journal_record silence = {
+        .kind = JOURNAL_SILENCE,
+        .flags = jitlog_info(follower->log)->is_dump ? JOURNAL_TIMED : 0,
+        .process = follower->process,
+        .time = from,
+        .start = until,
+    };
+    journal_add(journal, &silence, NULL);
+}
+
 static void add_entry(struct follower *follower, struct journal *journal,
                       const struct jit_entry *entry, const struct follow_clock *clock)
 {
@@ -82,6 +95,10 @@ static void add_entry(struct follower *follower, struct journal *journal,
             judge_clock(follower, entry->time, clock);
         record.flags = JOURNAL_TIMED;
         record.time = follower->clock_wrong ? record.time : entry->time;
+        if (follower->restarted && follower->last_time)
+            follow_note_silence(follower, journal, follower->last_time, record.time);
+        follower->restarted = false;
+        follower->last_time = record.time;
     } else if (follower->snapshots && is_repeat(follower, entry, record.name_size)) {
         return;
     }
@@ -98,6 +115,7 @@ static void begin_again(struct follower *follower, u64 now)
 {
     follower->stale = false;
     follower->clock_judged = false;
+    follower->restarted = true;
     map_free(&follower->listed_before);
     follower->listed_before = follower->listed;
     follower->listed = (struct map){0};
@@ -168,6 +186,20 @@ int follow_read(struct follower *follower, struct journal *journal,
         follower->stale = false; /* what is appended from here on is the new process's */
     }
     return status;
+}
+
+void follow_peek(struct follower *follower, const struct jit_process *writer)
+{
+    struct buf bytes = {0};
+    u64 offset;
+    if (follower->behind || follower->failed ||
+        !jitlog_is_dump_path(jitlog_name(follower->log), NULL))
+        return;
+    if (unflushed_read(&follower->unflushed, writer, jitlog_fd(follower->log), &bytes, &offset)) {
+        jitlog_supply(follower->log, offset, bytes.data, bytes.size);
+        follower->behind = true;
+    }
+    buf_free(&bytes);
 }
 
 void follow_report(const struct follower *follower, bool complete)

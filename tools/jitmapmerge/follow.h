@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "jitlog/jitlog.h"
+#include "jitproc/unflushed.h"
 #include "journal.h"
 
 /* The times that a jitdump can hold if its clock is the stream's. */
@@ -32,6 +33,9 @@ struct follower {
     u32 pauses;
     bool clock_judged;
     bool clock_wrong;
+    u64 last_time;  /* of a jitdump's latest entry */
+    bool restarted; /* since then */
+    struct unflushed unflushed;
 };
 
 /* Takes over `fd`. `name` is for messages. */
@@ -39,6 +43,11 @@ NEVER_NULL struct follower *follow_new(int fd, const char *name, u32 process);
 /* Reads on, until the file's end or the monotonic `deadline`. A failure is final. */
 int follow_read(struct follower *follower, struct journal *journal,
                 const struct follow_clock *clock, u64 deadline, struct error *err);
+/* Takes the end of a jitdump from its live writer's buffer, for the next follow_read. */
+void follow_peek(struct follower *follower, const struct jit_process *writer);
+/* Says in the journal that the log was off between these times. */
+void follow_note_silence(const struct follower *follower, struct journal *journal, u64 from,
+                         u64 until);
 /* Notes what was skipped or cut. Only a `complete` log must end on a whole record. */
 void follow_report(const struct follower *follower, bool complete);
 void follow_free(struct follower *follower);

@@ -228,6 +228,17 @@ static void read_log(struct subject *subject, const struct subject_context *cont
                      "restart the runtime, so that it begins a new log");
 }
 
+/* .NET writes its jitdump with no buffer. */
+static void read_unflushed(struct subject *subject, const struct subject_context *context,
+                           struct follower *follower, u64 deadline)
+{
+    if (!subject->live || subject->exited || subject->entry.runtime == JIT_DOTNET)
+        return;
+    follow_peek(follower, &subject->process);
+    if (follower->behind)
+        read_log(subject, context, follower, deadline);
+}
+
 static void write_entry(struct subject *subject, struct journal *journal)
 {
     if (subject->entry_changed)
@@ -248,13 +259,8 @@ static void drop_removed_logs(struct subject *subject, const struct subject_cont
             continue;
         }
         read_log(subject, context, follower, UINT64_MAX);
-        struct journal_record closed = {
-            .kind = JOURNAL_CLOSED,
-            .flags = jitlog_info(follower->log)->is_dump ? JOURNAL_TIMED : 0,
-            .process = follower->process,
-            .time = ns_of(follower->file.st_mtim) - wall_clock_at(0),
-        };
-        journal_add(context->journal, &closed, NULL);
+        follow_note_silence(follower, context->journal,
+                            ns_of(follower->file.st_mtim) - wall_clock_at(0), UINT64_MAX);
         follow_report(follower, false);
         follow_free(follower);
         subject->logs[i--] = subject->logs[--subject->log_count];
@@ -271,16 +277,20 @@ bool subject_poll(struct subject *subject, const struct subject_context *context
         return false;
     write_entry(subject, context->journal);
     bool busy = false;
-    bool has_dump = false;
+    u64 grew_at[JIT_LOG_KINDS] = {0};
     for (size_t i = 0; i < subject->log_count; i++) {
         struct follower *follower = subject->logs[i];
         read_log(subject, context, follower, deadline);
-        bool growing = now - follower->grew_at < BUSY_FOR;
-        bool is_dump = jitlog_info(follower->log)->is_dump;
-        has_dump |= is_dump && growing;
-        /* The only times that a perf map has are those of our looks at it. */
-        busy |= follower->behind || (growing && !is_dump && !has_dump && !follower->snapshots);
+        if (due)
+            read_unflushed(subject, context, follower, deadline);
+        busy |= follower->behind;
+        enum jit_log_kind kind = jitlog_info(follower->log)->is_dump ? JIT_LOG_DUMP : JIT_LOG_MAP;
+        if (!follower->snapshots)
+            grew_at[kind] = MAX(grew_at[kind], follower->grew_at);
     }
+    /* The only times that a perf map has are those of our looks at it. */
+    busy |= grew_at[JIT_LOG_MAP] + BUSY_FOR > now &&
+            grew_at[JIT_LOG_MAP] > grew_at[JIT_LOG_DUMP] + LOOK_INTERVAL / 4;
     if (due)
         drop_removed_logs(subject, context);
     return busy;
@@ -301,6 +311,8 @@ void subject_finish(struct subject *subject, const struct subject_context *conte
         if (complete || ns_of(follower->file.st_mtim) + BUSY_FOR < wall_clock_at(monotonic_ns()))
             jitlog_set_complete(follower->log);
         read_log(subject, context, follower, UINT64_MAX);
+        if (!complete)
+            read_unflushed(subject, context, follower, UINT64_MAX);
         follow_report(follower, false);
     }
     if (complete && subject->process.logs_by_launch)

@@ -108,6 +108,7 @@ static void wake(struct charge *charge)
         keep_failure(charge, &err);
     }
     int outcome;
+    ward->only_adopt |= charge->keeper->stop;
     while ((outcome = ward_wake(ward, &patience, &err)) == -EAGAIN) {
         if (!charge->settled) {
             msg_warn("%s", err.text);
@@ -286,6 +287,7 @@ static void watch(struct keeper *keeper, const sigset_t *endings)
             break;
     }
     /* The logs of a launched process that began just now are ours to remove too. */
+    keeper->stop = true;
     if (keeper->options->launched)
         look_around(keeper, &scout);
     scout_free(&scout);
@@ -312,7 +314,6 @@ int keeper_run(const struct keeper_options *options)
     watch(&keeper, &endings);
 
     pthread_mutex_lock(&keeper.mutex);
-    keeper.stop = true;
     pthread_cond_broadcast(&keeper.changed);
     while (keeper.running)
         pthread_cond_wait(&keeper.changed, &keeper.mutex);

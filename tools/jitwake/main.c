@@ -14,7 +14,7 @@
 #include "ward.h"
 
 /* A runtime that has only just begun is given this long to finish starting. */
-#define STARTING_TIME (1200 * NS_PER_MS)
+#define STARTING_TIME (800 * NS_PER_MS)
 
 enum {
     ACTION_WAKE,
@@ -88,7 +88,7 @@ static int wake(struct job *job, const struct patience *patience)
     struct ward *ward = &job->ward;
     int status = 0;
     while (status == 0 && ward->process.starting && !ward->process.obstacle &&
-           monotonic_ns() < MIN(proc_start_monotonic_ns(&ward->process.stat) + 4 * STARTING_TIME,
+           monotonic_ns() < MIN(proc_start_monotonic_ns(&ward->process.stat) + 5 * NS_PER_SECOND,
                                 job->began + STARTING_TIME)) {
         usleep(STARTING_POLL_US);
         ward_close(ward);

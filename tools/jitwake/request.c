@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "dotnet/ipc.h"
@@ -18,11 +19,14 @@ enum {
     SLICE_MS = 20,
     LISTENER_POLL_US = 2000,
     REPLY_SIZE = 256,
+    FILE_CLOCK_SLACK = 2, /* seconds */
 };
 
-static bool has_run_out(const struct patience *patience)
+static bool has_run_out(const struct patience *patience, u64 asked_at)
 {
-    return monotonic_ns() > patience->deadline || (patience->stop && *patience->stop);
+    u64 now = monotonic_ns();
+    return now > patience->deadline ||
+           (patience->stop && *patience->stop && now > asked_at + WARD_PATIENCE);
 }
 
 static int fail_silent(struct error *err)
@@ -35,7 +39,7 @@ static int fail_silent(struct error *err)
 static int await_answer(int fd, const struct patience *patience, struct error *err)
 {
     struct pollfd watch = {.fd = fd, .events = POLLIN};
-    while (!has_run_out(patience))
+    for (u64 asked_at = monotonic_ns(); !has_run_out(patience, asked_at);)
         if (poll(&watch, 1, SLICE_MS) > 0)
             return 0;
     return fail_silent(err);
@@ -126,12 +130,13 @@ int request_java_listener(const struct jit_process *process, int folder,
     char name[32];
     snprintf(name, sizeof name, ".attach_pid%d", process->status.inner_pid);
     bool created = false;
+    u64 asked_at = monotonic_ns();
     int status = knock(process, folder, name, &created);
     if (status < 0)
         fail_reaching(status, err);
     for (unsigned pause = LISTENER_POLL_US; status == 0 && !has_listener(process, folder);
          pause = MIN(pause + pause / 4, SLICE_MS * 1000)) {
-        if (has_run_out(patience) || !jit_is_alive(process))
+        if (has_run_out(patience, asked_at) || !jit_is_alive(process))
             status = fail_silent(err);
         usleep(pause);
     }
@@ -148,6 +153,7 @@ int request_java_map(const struct jit_process *process, int folder, const struct
     if (fd < 0)
         return fail_reaching(fd, err);
     char reply[REPLY_SIZE] = "";
+    time_t asked_at = time(NULL);
     int status = peer_send(fd, request, sizeof request, monotonic_ns() + TRANSFER_TIME);
     status = status < 0 ? fail_reaching(status, err) : await_answer(fd, patience, err);
     if (status == 0)
@@ -158,7 +164,8 @@ int request_java_map(const struct jit_process *process, int folder, const struct
     char name[JIT_LOG_NAME_SIZE];
     struct stat file;
     if (status < 0 || (reply[0] == '0' &&
-                       fstatat(folder, jit_log_name(process, JIT_LOG_MAP, name), &file, 0) == 0))
+                       fstatat(folder, jit_log_name(process, JIT_LOG_MAP, name), &file, 0) == 0 &&
+                       file.st_mtime >= asked_at - FILE_CLOCK_SLACK))
         return status;
     char *said = reply + strcspn(reply, "\n");
     said += *said != '\0';

@@ -7,7 +7,11 @@
 #include "base/msg.h"
 #include "jitproc/inspect.h"
 
-/* How long to wait for an answer: until the deadline, or until the flag (if any) is set. */
+/* A runtime that does not answer costs this much. */
+#define WARD_PATIENCE (1500 * NS_PER_MS)
+
+/* How long to wait for an answer: until the deadline, or until the flag (if any) is set and the
+ * request has had WARD_PATIENCE. */
 struct patience {
     u64 deadline;
     const atomic_bool *stop;

@@ -52,7 +52,9 @@ void ward_close(struct ward *ward)
 bool ward_logs_already(const struct ward *ward)
 {
     const struct jit_process *process = &ward->process;
-    if (process->dump_path || jit_is_writing(process, JIT_LOG_MAP))
+    if (jit_is_writing(process, JIT_LOG_MAP) ||
+        (process->runtime == JIT_DOTNET ? jit_is_writing(process, JIT_LOG_DUMP)
+                                        : process->dump_path != NULL))
         return true;
     /* Some runtimes open their map for each line. */
     char name[JIT_LOG_NAME_SIZE];
@@ -188,6 +190,9 @@ int ward_wake(struct ward *ward, const struct patience *patience, struct error *
     bool adopt = ward->launched && process->logs_by_launch;
     if (ward->only_adopt && !adopt)
         return WARD_WORKING;
+    /* Before the claim is looked for, so that another recording's log is not taken for the user's.
+     */
+    bool has_own_log = process->logs_by_request || ward_logs_already(ward);
     int status = lock_claim(ward, false, patience, err);
     if (status < 0 && status != -EAGAIN && !adopt) {
         if (wants_repair(process)) {
@@ -196,7 +201,7 @@ int ward_wake(struct ward *ward, const struct patience *patience, struct error *
                 status = request_dotnet_logs(process, DOTNET_DUMP_ONLY, patience, err);
             return status < 0 ? in_context(ward, "wake", status, err) : WARD_REPAIRED;
         }
-        if (process->logs_by_request || ward_logs_already(ward))
+        if (has_own_log)
             return WARD_WORKING;
         if (process->obstacle)
             return jit_explain(process, err);

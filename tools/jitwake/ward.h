@@ -4,9 +4,6 @@
 #include "claim.h"
 #include "request.h"
 
-/* A runtime that does not answer costs this much. */
-#define WARD_PATIENCE (1500 * NS_PER_MS)
-
 enum ward_outcome {
     WARD_WOKEN,
     WARD_SHARED,   /* we had woken it already */

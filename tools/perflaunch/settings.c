@@ -57,8 +57,8 @@ static bool set_python(void)
 {
     if (*value_of("PYTHONPERFSUPPORT") || *value_of("PYTHON_PERF_JIT_SUPPORT"))
         return false;
-    setenv("PYTHONPERFSUPPORT", "1", 1);       /* 3.12 knows only this */
-    setenv("PYTHON_PERF_JIT_SUPPORT", "1", 1); /* and this wins from 3.13 on */
+    /* The perf map, not the jitdump, whose buffered end is lost if Python dies of a signal. */
+    setenv("PYTHONPERFSUPPORT", "1", 1);
     return true;
 }
 
