@@ -1,5 +1,6 @@
 #include "jitproc/inspect.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@
 
 enum {
     FIRST_DOTNET_TO_WAKE = 8,
+    FIRST_PYTHON_WITH_MAP = 312,
     FLAGS_FIELD = 7, /* of /proc/PID/stat, counted from after the name */
     FORKED_WITHOUT_EXEC = 0x40,
 };
@@ -87,6 +89,20 @@ static bool command_asks_for_log(const struct jit_process *process)
     return found;
 }
 
+static bool is_old_python(const struct proc_maps *maps)
+{
+    for (size_t i = 0; i < maps->count; i++) {
+        const char *path = maps->items[i].path;
+        if (jit_runtime_of_file(path) != JIT_PYTHON)
+            continue;
+        char *rest;
+        long major = strtol(strstr(path_leaf(path), "python") + strlen("python"), &rest, 10);
+        if (*rest == '.' && isdigit((u8)rest[1]))
+            return major * 100 + strtol(rest + 1, NULL, 10) < FIRST_PYTHON_WITH_MAP;
+    }
+    return false;
+}
+
 static void inspect_settings(struct jit_process *process, const struct proc_maps *maps)
 {
     struct buf environment = {0};
@@ -96,7 +112,7 @@ static void inspect_settings(struct jit_process *process, const struct proc_maps
     else if (process->runtime == JIT_JAVA)
         hotspot_inspect(process, maps, &environment);
     else
-        process->obstacle = OBSTACLE_NO_SWITCH;
+        process->obstacle = is_old_python(maps) ? OBSTACLE_TOO_OLD : OBSTACLE_NO_SWITCH;
     const char *launched = peer_getenv(&environment, "PERFPIPE_LAUNCH_LOGS");
     process->logs_by_launch = launched && strstr(launched, jit_runtime_name(process->runtime)) &&
                               !command_asks_for_log(process);

@@ -11,8 +11,9 @@ enum jit_obstacle {
     OBSTACLE_TOO_OLD,
     OBSTACLE_DISABLED, /* diagnostics or attaching is switched off */
     OBSTACLE_READ_ONLY,
-    OBSTACLE_UNSURE, /* a JVM that has not shown that it would answer */
-    OBSTACLE_GAPS,   /* it has a log, which misses code that it ran */
+    OBSTACLE_UNSURE,   /* a JVM that has not shown that it would answer */
+    OBSTACLE_GAPS,     /* it has a log, which misses code that it ran */
+    OBSTACLE_UNWALKED, /* Python has a log, but the stacks do not reach its frames */
     OBSTACLE_COUNT,
 };
 

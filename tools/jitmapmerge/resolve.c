@@ -72,6 +72,7 @@ struct resolver {
 
 static void release(struct resolver *resolver, struct runner *runner)
 {
+    runner->tally.has_log = runner->view_count;
     jit_tallies_add(&resolver->tallies, &runner->tally);
     for (size_t i = 0; i < runner->view_count; i++)
         jit_view_free(&runner->views[i]);

@@ -37,6 +37,13 @@ static u64 samples_lacking_names(const struct jit_tally *tally)
     return count * 100 >= tally->samples * PROCESS_PERCENT ? count : 0;
 }
 
+static enum jit_obstacle obstacle_of(const struct jit_tally *tally)
+{
+    if (tally->has_log && tally->runtime == JIT_PYTHON && !tally->named && !tally->unnamed)
+        return OBSTACLE_UNWALKED;
+    return tally->has_log || tally->named ? OBSTACLE_GAPS : tally->entry.obstacle;
+}
+
 static void blame(struct culprits *culprits, const struct jit_tally *tally, u64 samples)
 {
     if (!samples)
@@ -69,7 +76,7 @@ void jit_tallies_advise(struct jit_tallies *tallies, const char *store)
     for (size_t i = 0; i < tallies->count; i++) {
         const struct jit_tally *tally = &tallies->items[i];
         enum jit_runtime runtime = tally->runtime ? tally->runtime : JIT_OTHER;
-        enum jit_obstacle obstacle = tally->named ? OBSTACLE_GAPS : tally->entry.obstacle;
+        enum jit_obstacle obstacle = obstacle_of(tally);
         blame(&nameless[runtime][obstacle], tally, samples_lacking_names(tally));
         if (tally->entry.flags & JOURNAL_NO_FRAME_POINTERS)
             blame(&frameless, tally, MAX(tally->named, tally->unnamed));

@@ -10,6 +10,7 @@ struct jit_tally {
     struct process *process;
     struct journal_record entry; /* zero if capture never saw it */
     enum jit_runtime runtime;
+    bool has_log;
     u64 samples;
     u64 named;          /* with a named JIT frame */
     u64 unnamed;        /* with a JIT frame that has no name */
