@@ -26,6 +26,12 @@ static void mark_known(struct sampler *sampler, pid_t pid)
     map_put(&sampler->known, (u64)pid)->number = UINT64_MAX;
 }
 
+static void mark_execed(struct sampler *sampler, pid_t pid)
+{
+    mark_known(sampler, pid);
+    sampler->execs++;
+}
+
 /* A process is still sampled for a moment after its EXIT. Later, its pid is somebody else's. */
 static void mark_exited(struct sampler *sampler, pid_t pid, u64 time)
 {
@@ -103,7 +109,7 @@ static void take_sideband(struct sampler *sampler, const struct record *record)
     if (is_fork)
         follow_fork(sampler, &task, who.time);
     else if (comm_parse(record, &comm) && comm.exec)
-        mark_known(sampler, comm.pid);
+        mark_execed(sampler, comm.pid);
     else if (task_parse(record, &task) && task.pid == task.tid)
         mark_exited(sampler, task.pid, who.time);
     pass_on(&sampler->session->output, &sampler->sideband, record);

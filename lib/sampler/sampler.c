@@ -35,8 +35,7 @@ static void init_sideband(struct sampler *sampler)
     attr->sample_period = 1;
     add_common_fields(attr);
     ask_for_sideband(attr);
-    sampler->sideband_event =
-        (struct pmu_event){.encoding = "dummy", .parts = &sampler->sideband_part, .part_count = 1};
+    sampler->sideband_event = (struct pmu_event){.parts = &sampler->sideband_part, .part_count = 1};
     sampler->sideband.event = &sampler->sideband_event;
     sampler->sideband.described.attr = *attr;
     sampler->sideband.id = 1;
@@ -134,25 +133,37 @@ void sampler_add(struct sampler *sampler, struct pmu_event *event)
     source->described.attr = event->parts[0].attr;
 }
 
-static void describe_event(struct buf *out, const struct source *source)
+void sampler_describe(struct sampler *sampler, const struct perf_event_attr *attr, const char *name)
 {
-    struct perf_event_attr attr = source->described.attr;
+    sampler->own_attr = attr;
+    sampler->own_name = name;
+}
+
+void sampler_watch(struct sampler *sampler, int fd)
+{
+    epoll_ctl(sampler->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
+}
+
+static void describe_event(struct buf *out, struct perf_event_attr attr, const char *name, u64 id)
+{
     attr.read_format = PERF_FORMAT_ID;
-    if (source->id == 1)
+    if (id == 1)
         ask_for_sideband(&attr);
     /* perf wants a tracepoint's format with it, and our samples hold none of its fields. */
     if (attr.type == PERF_TYPE_TRACEPOINT)
         attr.type = PERF_TYPE_RAW;
-    header_encode_event(out, &attr, source->event->encoding, &source->id, 1);
+    header_encode_event(out, &attr, name, &id, 1);
 }
 
 int sampler_start(struct sampler *sampler, bool with_kernel, struct error *err)
 {
     struct buf *out = &sampler->session->output;
-    for (size_t i = 0; i < sampler->source_count; i++)
-        describe_event(out, &sampler->sources[i]);
-    if (!sampler->source_count)
-        describe_event(out, &sampler->sideband);
+    for (size_t i = 0; i < sampler->source_count; i++) {
+        const struct source *source = &sampler->sources[i];
+        describe_event(out, source->described.attr, source->event->encoding, source->id);
+    }
+    if (sampler->own_attr)
+        describe_event(out, *sampler->own_attr, sampler->own_name, 1);
     header_encode_host(out);
     if (with_kernel) {
         struct existing existing = drain_existing(sampler, 0);
@@ -171,6 +182,16 @@ void sampler_drain(struct sampler *sampler)
 {
     drain_rings(sampler);
     attach_newcomers(sampler);
+}
+
+void sampler_add_lost(struct sampler *sampler, u64 count)
+{
+    sampler->dropped += count;
+}
+
+u64 sampler_endings(const struct sampler *sampler)
+{
+    return sampler->exits + sampler->execs;
 }
 
 /* The kernel reports a loss with the next record that fits, and at the end there is none. */

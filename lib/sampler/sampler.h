@@ -28,8 +28,14 @@ int sampler_map_rings(struct sampler *sampler, size_t event_count, size_t *size,
  */
 void sampler_add(struct sampler *sampler, struct pmu_event *event);
 
-/* Opens the events, and begins the stream. With none added, it only follows threads and mappings.
- * `with_kernel` describes the kernel's mappings too. */
+/* In place of sampler_add, for a caller that makes its own samples, with id 1 and SAMPLER_FIELDS.
+ * Both are borrowed. */
+void sampler_describe(struct sampler *sampler, const struct perf_event_attr *attr,
+                      const char *name);
+/* Makes sampler_fd readable when `fd` is. */
+void sampler_watch(struct sampler *sampler, int fd);
+
+/* Opens the events, and begins the stream. `with_kernel` describes the kernel's mappings too. */
 int sampler_start(struct sampler *sampler, bool with_kernel, struct error *err);
 /* Readable when a mapping has changed or a ring is filling. */
 int sampler_fd(const struct sampler *sampler);
@@ -37,5 +43,9 @@ int sampler_fd(const struct sampler *sampler);
 void sampler_drain(struct sampler *sampler);
 /* Before a sample of the caller's own: describes a process that came into the target unseen. */
 void sampler_introduce(struct sampler *sampler, pid_t pid, u64 time);
+/* Reports samples of the caller's own as lost. */
+void sampler_add_lost(struct sampler *sampler, u64 count);
+/* How many programs have ended so far, by exit or by exec. */
+u64 sampler_endings(const struct sampler *sampler);
 /* Drains for the last time, and reports what was lost. */
 void sampler_stop(struct sampler *sampler);

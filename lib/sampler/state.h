@@ -32,12 +32,15 @@ struct sampler {
     struct pmu_part sideband_part;
     struct source sources[SAMPLER_EVENTS_MAX];
     size_t source_count;
+    const struct perf_event_attr *own_attr; /* from sampler_describe */
+    const char *own_name;
 
     bool per_thread;    /* events follow threads and their offspring, not whole CPUs */
     bool may_repeat;    /* a thread may have inherited an event and been given another */
     struct map counted; /* by thread, CPU and source: which of those events is believed */
     struct map known;   /* the pids whose mappings are in the stream, and until when that holds */
     u64 exits;
+    u64 execs;
     struct map followed; /* the pids that have events, or were refused them */
     u64 next_scan;
     size_t refused;
