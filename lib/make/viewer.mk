@@ -1,9 +1,9 @@
-# The HTML viewer, which stackfmt holds as one page.
+# The HTML viewer, which stackfmt holds as one page, and its linters.
 
 # In the order of their imports.
 VIEWER_SCRIPTS = $(patsubst %,share/viewer/%.js,data text selection tree flame table timeline \
-	summary main)
-VIEWER_SCRIPTS := $(wildcard $(VIEWER_SCRIPTS))
+	pickers summary main)
+VIEWER_TOOLS = tests/viewer/node_modules/.bin
 
 build/generated/viewer_page.h: lib/make/viewer.sh share/viewer/index.html share/viewer/style.css \
 		$(VIEWER_SCRIPTS)
@@ -11,3 +11,16 @@ build/generated/viewer_page.h: lib/make/viewer.sh share/viewer/index.html share/
 	sh $^ >$@
 
 GENERATED += build/generated/viewer_page.h
+
+.PHONY: lint-viewer
+
+lint: lint-viewer
+
+lint-viewer: $(VIEWER_TOOLS)/tsc
+	$(VIEWER_TOOLS)/eslint --config tests/viewer/eslint.config.js share/viewer tests/viewer
+	$(VIEWER_TOOLS)/tsc --project tests/viewer
+
+$(VIEWER_TOOLS)/tsc: tests/viewer/package-lock.json
+	@echo 'make: installing eslint and tsc into tests/viewer/node_modules' >&2
+	cd tests/viewer && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
