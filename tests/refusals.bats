@@ -89,16 +89,16 @@ problem() { jq -r --arg code "$1" ".problems[] | select(.code == \$code).$2" <<<
 }
 
 @test "doctor fits one screen under busybox ash, and leaves no file" {
-    container_start --root host --seccomp default
+    container_start --root host --seccomp default --env HOME=/out
     run -0 container_exec busybox ash "$ROOT/bin/collect" doctor --pid 1
     ((${#lines[@]} <= 24))
     contains "$output" "would use the ptrace recorder"
-    [ -z "$(find "$CONTAINER_ROOT"/{tmp,root} "$CONTAINER_OUT" -mindepth 1 2>/dev/null)" ]
+    [ -z "$(find "$CONTAINER_ROOT/tmp" "$CONTAINER_OUT" -mindepth 1)" ]
 }
 
 # Records a second of the container's first process. The messages are in ./said.
 record_inside() {
-    container_exec collect start t --duration 1 --pid 1 2>said || fail "$(<said)"
+    container_exec collect start t --duration 1 --pid 1 "$@" 2>said || fail "$(<said)"
     cp "$CONTAINER_OUT/t.trace.zip" .
 }
 
@@ -120,11 +120,16 @@ falls_to() {
     contains "$(verdict t '.problems[] | select(.code == "seccomp").fix')" PERFMON
 }
 
-@test "under a small mlock limit, auto records with smaller rings" {
+@test "with no capability and no locked memory, both recorders take whole user-space stacks" {
+    local recorder
     container_start --root host --uid $((40000 + RANDOM % 20000)) --rlimit MEMLOCK=0 \
         --file "$(workload hot.c):/hot" -- /hot 1000
-    record_inside
-    between 50 "$(verdict t .samples)" 100000
+    for recorder in perf builtin; do
+        record_inside --force --recorder "$recorder"
+        contains "$(<said)" "user space only"
+        fold t
+        between 90 "$(share t.folded ';main;outer;hot_[ab]')" 100
+    done
 }
 
 @test "a recorder or an event that was asked for is never swapped for another" {

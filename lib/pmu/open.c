@@ -33,6 +33,8 @@ int pmu_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_f
 {
     /* The kernel writes to the attr when it dislikes the size. */
     struct perf_event_attr copy = *attr;
+    /* Newer kernels count a kernel call chain as kernel access, even where it would be empty. */
+    copy.exclude_callchain_kernel |= copy.exclude_kernel;
     if (call_is_fatal()) {
         errno = EPERM;
         return -EPERM;

@@ -147,21 +147,18 @@ static int add_device_terms(struct lookup *l, const struct pmu_device *device, c
 
 static int add_family(struct lookup *l, const char *family, const char *terms)
 {
-    const struct pmu_device *first = NULL;
     char *spelled = NULL;
     int result = 0;
     for (size_t i = 0; result == 0 && i < l->devices.count; i++) {
-        const struct pmu_device *device = &l->devices.list[i];
-        if (!pmu_name_covers(device->name, family))
-            continue;
-        result = add_device_terms(l, device, terms, &spelled);
-        first = first ? first : device;
+        if (pmu_name_covers(l->devices.list[i].name, family))
+            result = add_device_terms(l, &l->devices.list[i], terms, &spelled);
     }
-    if (!first)
+    if (!l->event->part_count)
         return fail(l->err, ENOENT, "the kernel has no PMU '%s'", family);
-    const char *number = l->event->part_count > 1 ? strrchr(first->name, '_') : NULL;
-    int length = number ? (int)(number - first->name) : (int)strlen(first->name);
-    l->event->encoding = xformat("%.*s/%s/", length, first->name, spelled);
+    const char *first = l->event->parts[0].pmu;
+    const char *number = l->event->part_count > 1 ? strrchr(first, '_') : NULL;
+    int length = number ? (int)(number - first) : (int)strlen(first);
+    l->event->encoding = xformat("%.*s/%s/", length, first, spelled);
     free(spelled);
     return result;
 }

@@ -79,9 +79,9 @@ choose_sampling_event() {
     fi
 }
 
-# Sets choose_found_perf, or fails with choose_no_perf and choose_no_perf_fix.
+# choose_find_perf [FEATURES]: sets choose_found_perf, or choose_no_perf and choose_no_perf_fix.
 choose_find_perf() {
-    choose_found_perf=$("$BIN/perfpick" 2>&1) && return
+    choose_found_perf=$("$BIN/perfpick" ${1:+--need "$1"} 2>&1) && return
     choose_no_perf=${choose_found_perf#perfpick: }
     choose_no_perf=${choose_no_perf%%?perfpick: fix: *}
     choose_no_perf_fix=${choose_found_perf##*perfpick: fix: }
@@ -96,7 +96,9 @@ choose_perf() {
         choose_no_perf="perf cannot confine itself to '$CGROUP'"
         return 1
     fi
-    choose_find_perf || return
+    # Newer kernels count a kernel call chain as kernel access, even where it would be empty.
+    choose_find_perf ${USER_ONLY:+user-callchains} || return
+    [ -z "$USER_ONLY" ] || CHOOSE_PERF_OPTIONS="$CHOOSE_PERF_OPTIONS --user-callchains"
     # This perf may be older than the event's spelling, or built without tracepoints.
     case ${choose_event%:u} in
     cycles | cpu-clock) ;;

@@ -40,7 +40,7 @@ doctor_probe() {
 }
 
 doctor_perf() {
-    if choose_find_perf; then
+    if choose_find_perf ''; then
         doctor_finding perf ok "$choose_found_perf"
     else
         doctor_finding perf no-perf "$choose_no_perf (the builtin recorder needs none)" \

@@ -37,8 +37,6 @@ static void make_tree(void)
     mkdirat(device, "events", 0700);
     mkdirat(device, "format", 0700);
     atexit(remove_tree);
-    /* Otherwise each unknown name is looked for in the tables of every processor. */
-    setenv("LIBPFM_FORCE_PMU", "ix86arch", 0);
     free(path);
 }
 
@@ -70,7 +68,9 @@ static void check_encoding(const struct pmu_event *event)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
     char *text = xstrndup((const char *)data, size), *rest = text;
-    const char *name = strsep(&rest, "\n");
+    /* Names that reach libpfm4 are slow, so a whole name must be asked for with '='. */
+    const char *line = strsep(&rest, "\n");
+    char *name = line[0] == '=' ? xstrdup(line + 1) : xformat("box/%s", line);
     struct pmu_event event;
     struct error err;
     if (device < 0)
@@ -82,6 +82,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
         check_encoding(&event);
         pmu_event_free(&event);
     }
+    free(name);
     free(text);
     return 0;
 }

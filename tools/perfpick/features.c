@@ -15,6 +15,7 @@ static const struct feature {
     {"pipe", {"record", "--dry-run", "--no-buffering", "-o", "-"}, NULL},
     {"clockid", {"record", "--dry-run", "-k", "mono"}, NULL},
     {"dwarf", {"record", "--dry-run", "--call-graph", "dwarf"}, NULL},
+    {"user-callchains", {"record", "--dry-run", "--user-callchains"}, NULL},
     {"switch-events", {"record", "--dry-run", "--switch-events"}, NULL},
     {"cgroup", {"record", "--dry-run", "--all-cgroups"}, NULL},
     {"namespaces", {"record", "--dry-run", "--namespaces"}, NULL},

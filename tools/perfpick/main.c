@@ -16,7 +16,7 @@ static const char help[] =
     "  --kernel RELEASE    fit this kernel instead of the running one\n"
     "  --need FEATURE,...  only a perf that can do these: record, pipe, clockid, dwarf,\n"
     "                      switch-events, cgroup, namespaces, buildid-mmap, zstd, libpfm,\n"
-    "                      off-cpu, jit, report, tui, script\n"
+    "                      user-callchains, off-cpu, jit, report, tui, script\n"
     "  --list              show every candidate, and why it was chosen or passed over\n"
     "  --timeout SECONDS   how long a candidate may take to answer (3)\n"
     "\n"
