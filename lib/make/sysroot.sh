@@ -1,7 +1,7 @@
 #!/bin/sh
 # usage: sysroot.sh ARCH CACHE -lNAME...
 # Prints a root that holds those static libraries and their headers for another architecture.
-# It unpacks this distribution's own packages below CACHE, and changes nothing on the machine.
+# It unpacks this distribution's own packages below CACHE, and installs the cross compiler.
 set -eu
 
 die() {
@@ -17,8 +17,12 @@ x86_64) debian_arch=amd64 ;;
 aarch64) debian_arch=arm64 ;;
 *) die "unsupported architecture '$arch'" "choose x86_64 or aarch64" ;;
 esac
-command -v "$arch-linux-gnu-gcc" >/dev/null || die "$arch-linux-gnu-gcc is not installed" \
-    "apt-get install gcc-$(echo "$arch" | tr _ -)-linux-gnu libc6-dev-$debian_arch-cross, or $only_native"
+if ! command -v "$arch-linux-gnu-gcc" >/dev/null; then
+    printf 'apt %s\n' "gcc-$(echo "$arch" | tr _ -)-linux-gnu" "libc6-dev-$debian_arch-cross" |
+        sh "${0%/*}/packages.sh" install /dev/stdin >&2 || :
+    command -v "$arch-linux-gnu-gcc" >/dev/null ||
+        die "$arch-linux-gnu-gcc is not installed" "install it, or $only_native"
+fi
 
 # The packages are those that hold the same libraries here, less what the cross compiler has.
 packages=
