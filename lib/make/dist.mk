@@ -3,6 +3,8 @@
 
 HOST_ARCH := $(shell uname -m)
 DIST_ARCHES ?= x86_64 aarch64
+DIST = dist
+TREES = build/dist
 DIST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/perfpipe-build
 # install.sh empties this on a machine that has no static libraries.
 STATIC = -static
@@ -10,7 +12,7 @@ STRIP ?= strip
 
 SHIPPED_SHARE := $(filter-out share/viewer/%,$(wildcard share/*/* share/*.*))
 SHIPPED := $(wildcard bin/collect bin/kubectl-collect lib/sh/*.sh) $(SHIPPED_SHARE)
-tarball = dist/perfpipe-$(VERSION)-linux-$(1).tar.gz
+tarball = $(DIST)/perfpipe-$(VERSION)-linux-$(1).tar.gz
 
 .PHONY: dist dist-tree ALWAYS
 
@@ -26,25 +28,25 @@ $(BUILD)/perfpipe$(STATIC): $(call objects,$(TOOL_SOURCES)) $(LIBRARY)
 # One architecture's tree, with the compiler that this make was given.
 dist-tree: $(BUILD)/perfpipe$(STATIC)
 	@rm -rf '$(TREE)' && mkdir -p '$(TREE)/bin'
-	@cp -R --parents $(SHIPPED) install.sh $(wildcard README.md) '$(TREE)'
+	@cp -R --parents $(SHIPPED) install.sh README.md '$(TREE)'
 	@$(STRIP) -o '$(TREE)/bin/perfpipe' $<
 	@for tool in $(TOOLS); do ln -s perfpipe "$(TREE)/bin/$$tool" || exit; done
 	@$(if $(STATIC),echo $(ARCH) >'$(TREE)/ARCHITECTURE')
 	@chmod -R u+w,go=rX '$(TREE)'
 
 dist-tree-$(HOST_ARCH): ALWAYS
-	@$(MAKE) --no-print-directory dist-tree ARCH=$(HOST_ARCH) TREE=build/dist/$(HOST_ARCH)
+	@$(MAKE) --no-print-directory dist-tree ARCH=$(HOST_ARCH) TREE=$(TREES)/$(HOST_ARCH)
 
 dist-tree-%: $$(GENERATED) ALWAYS
 	@root=$$(sh lib/make/sysroot.sh $* '$(DIST_CACHE)' $(LIBS)) && \
-	$(MAKE) --no-print-directory dist-tree ARCH=$* TREE=build/dist/$* BUILD=build/$* \
+	$(MAKE) --no-print-directory dist-tree ARCH=$* TREE=$(TREES)/$* BUILD=build/$* \
 		CC=$*-linux-gnu-gcc AR=$*-linux-gnu-ar STRIP=$*-linux-gnu-strip \
 		CPPFLAGS="-idirafter $$root/usr/include -idirafter $$root/usr/include/$*-linux-gnu" \
 		LDFLAGS="-L$$root/usr/lib/$*-linux-gnu"
 
 $(call tarball,%): dist-tree-%
 	@mkdir -p $(@D)
-	sh lib/make/pack.sh tarball build/dist/$* $@ $(LIBS)
+	sh lib/make/pack.sh tarball $(TREES)/$* $@ $(LIBS)
 
 dist: $(foreach arch,$(DIST_ARCHES),$(call tarball,$(arch)))
-	sh lib/make/pack.sh installer dist $(notdir $^)
+	sh lib/make/pack.sh installer $(DIST) $(notdir $^)
