@@ -28,7 +28,7 @@ $(BUILD)/perfpipe$(STATIC): $(call objects,$(TOOL_SOURCES)) $(LIBRARY)
 # One architecture's tree, with the compiler that this make was given.
 dist-tree: $(BUILD)/perfpipe$(STATIC)
 	@rm -rf '$(TREE)' && mkdir -p '$(TREE)/bin'
-	@cp -R --parents $(SHIPPED) install.sh README.md '$(TREE)'
+	@cp -R --parents $(SHIPPED) install.sh $(wildcard README.md) '$(TREE)'
 	@$(STRIP) -o '$(TREE)/bin/perfpipe' $<
 	@for tool in $(TOOLS); do ln -s perfpipe "$(TREE)/bin/$$tool" || exit; done
 	@$(if $(STATIC),echo $(ARCH) >'$(TREE)/ARCHITECTURE')
