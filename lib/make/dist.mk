@@ -22,8 +22,12 @@ build/generated/tool_list.h: ALWAYS
 	@echo '#define EACH_TOOL(X) $(patsubst %,X(%),$(sort $(TOOLS)))' >$@.$$$$; \
 		if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
-$(BUILD)/perfpipe$(STATIC): $(call objects,$(TOOL_SOURCES)) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(STATIC) -Wl,--gc-sections -o $@ $^ -Wl,--as-needed $(LIBS)
+# Every build links the tools together, which shows at once if two of them define one name.
+all: $(BUILD)/perfpipe
+
+$(BUILD)/perfpipe $(BUILD)/perfpipe-static: $(call objects,$(TOOL_SOURCES)) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(findstring -static,$(@F)) -o $@ $(filter %.o,$^) \
+		-Wl,--whole-archive $(LIBRARY) -Wl,--no-whole-archive,--gc-sections,--as-needed $(LIBS)
 
 # One architecture's tree, with the compiler that this make was given.
 dist-tree: $(BUILD)/perfpipe$(STATIC)

@@ -16,7 +16,7 @@ install: tools
 		'$(TO)/share/doc/perfpipe' '$(BASH_COMPLETIONS)' '$(ZSH_COMPLETIONS)'
 	install -m 755 $(SCRIPTS) $(addprefix $(BIN)/,$(TOOLS)) '$(TO)/lib/perfpipe/bin'
 	cp -R --parents $(filter-out bin/% share/man/% share/doc/%,$(SHIPPED)) '$(TO)/lib/perfpipe'
-	cp -R README.md $(filter share/doc/%,$(SHIPPED)) '$(TO)/share/doc/perfpipe'
+	cp -R $(wildcard README.md) $(filter share/doc/%,$(SHIPPED)) '$(TO)/share/doc/perfpipe'
 	chmod -R u+w,go=rX '$(TO)/lib/perfpipe' '$(TO)/share/doc/perfpipe'
 	install -m 644 $(MAN_PAGES) '$(TO)/share/man/man1'
 	install -m 644 share/completions/_perfpipe '$(ZSH_COMPLETIONS)'

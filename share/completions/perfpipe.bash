@@ -28,4 +28,4 @@ _perfpipe() {
 
 complete -F _perfpipe collect kubectl-collect perfpipe dotnetrec idinject jitmapmerge jitwake \
     offcpurec perflaunch perfpick perfrec pmuprobe pmustat proctarget procwait ptracerec \
-    scriptimport spool stackfmt stackwalk tracecheck tracezip waittime
+    scriptimport spool stackfmt stackwalk symembed tracecheck tracezip waittime

@@ -339,7 +339,7 @@ enum finding locate(struct locator *locator, const struct wanted *wanted, struct
     return search.finding;
 }
 
-void locator_free(struct locator *locator)
+void locator_clear(struct locator *locator)
 {
     intern_free(&locator->file_keys);
     intern_free(&locator->mapping_keys);

@@ -41,4 +41,4 @@ enum finding {
 };
 
 enum finding locate(struct locator *locator, const struct wanted *wanted, struct build_id *id);
-void locator_free(struct locator *locator);
+void locator_clear(struct locator *locator);

@@ -273,7 +273,7 @@ static void warn_of_unread(const struct stamper *stamper)
 static void stamper_free(struct stamper *stamper)
 {
     close(stamper->locator.own_root);
-    locator_free(&stamper->locator);
+    locator_clear(&stamper->locator);
     roots_free(&stamper->roots);
     intern_free(&stamper->paths);
     intern_free(&stamper->ids);
