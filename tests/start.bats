@@ -41,7 +41,8 @@ load helpers/mainjob
     cp "$(workload hot.c)" "bin é/mon prog"
     cd "dépôt à l'heure"
     run -0 collect start 'my trâce *' -- "../bin é/mon prog" 0.5
-    unzip -l 'my trâce \*.trace.zip' >/dev/null
+    tracezip unpack 'my trâce *.trace.zip' unpacked
+    [ -n "$(find unpacked -name perf.data)" ]
     fold 'my trâce *'
     between 80 "$(share 'my trâce *.folded' '^mon prog;.*hot_[ab]')" 100
     [ -z "$(find . -name '*.partial')" ]

@@ -35,7 +35,7 @@ choose_take_line() {
     per-process | as-owner) choose_no_perf=$4 choose_no_perf_code=$3 choose_no_perf_fix=$5 ;;
     ring-pages)
         CHOOSE_PERF_OPTIONS="-m $2"
-        [ "$2" -ge 128 ] || choose_small_ring=$4
+        [ "$2" -ge 512 ] || choose_small_ring=$4
         ;;
     esac
 }
@@ -43,7 +43,7 @@ choose_take_line() {
 # choose_plan EVENT...: finds the first that samples, and what the target allows.
 choose_plan() {
     [ -z "${PIDS-}" ] || set -- --pid "$PIDS" "$@"
-    [ "${MODE:-cpu}" = cpu ] || set -- --buffer-size 4M "$@"
+    set -- --buffer-size "${BUFFER_SIZE:-$("$BIN/proctarget" --ring-size)}" "$@"
     choose_code=failed choose_cause='pmuprobe failed' choose_fix=
     choose_lines=$("$BIN/pmuprobe" plan "$@")
     choose_status=$?

@@ -96,9 +96,14 @@ recorder_run_perf() {
     # Without --no-buffering a mapping reaches idinject after its process may be gone.
     set -- "$PERF_PATH" record -o - -k mono --no-buffering --sample-cpu --proc-map-timeout 5000 \
         -F "$SAMPLE_RATE" --call-graph "$recorder_graph"
-    [ "$MODE" = cpu ] || set -- "$@" --switch-events -m 4M
-    # shellcheck disable=SC2086 # several options
-    set -- "$@" $CHOOSE_PERF_OPTIONS ${BUFFER_SIZE:+-m "$(recorder_perf_size)"}
+    # perf 5.1 and later watch for BPF programs, from a thread that takes a second to stop.
+    if "$PERF_PATH" record --dry-run --no-bpf-event >/dev/null 2>&1; then
+        set -- "$@" --no-bpf-event
+    fi
+    [ "$MODE" = cpu ] || set -- "$@" --switch-events
+    # perf's own ring holds only some 30 snapshots.
+    # shellcheck disable=SC2086 # several words
+    set -- "$@" ${CHOOSE_PERF_OPTIONS:--m $(recorder_perf_size)}
     recorder_group=
     [ -z "$CGROUP" ] || recorder_group=$("$BIN/proctarget" --cgroup "$CGROUP" --perf-cgroup) || exit
     set -f
@@ -117,8 +122,9 @@ recorder_run_perf() {
 
 # perf reads a bare number as pages, and wants one capital letter after any other.
 recorder_perf_size() {
-    recorder_number=${BUFFER_SIZE%%[!0-9]*}
-    recorder_unit=$(echo "${BUFFER_SIZE#"$recorder_number"}B" | tr bkmg BKMG)
+    recorder_size=${BUFFER_SIZE:-$("$BIN/proctarget" --ring-size)}
+    recorder_number=${recorder_size%%[!0-9]*}
+    recorder_unit=$(echo "${recorder_size#"$recorder_number"}B" | tr bkmg BKMG)
     printf '%s%.1s\n' "$recorder_number" "$recorder_unit"
 }
 

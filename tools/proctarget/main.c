@@ -12,6 +12,7 @@ enum question {
     ASK_FOLDER,
     ASK_PERF_CGROUP,
     ASK_STACKS,
+    ASK_RING_SIZE,
     ASK_SNAPSHOT_SIZE,
 };
 
@@ -26,6 +27,7 @@ static const struct cli cli = {
             "  --folder             its cgroup's folder\n"
             "  --perf-cgroup        its cgroup as perf -G wants it; status 1 if perf cannot\n"
             "  --stacks [COMMAND]   fp if it (or COMMAND) keeps frame pointers, else dwarf\n"
+            "  --ring-size          the bytes that each CPU's ring should have\n"
             "  --snapshot-size      the bytes of stack for perf to take with each sample\n"
             "  --rate HZ            the sampling rate, for --snapshot-size (1000)\n"
             "\n"
@@ -39,6 +41,7 @@ static const struct cli cli = {
             {"folder", no_argument, NULL, ASK_FOLDER},
             {"perf-cgroup", no_argument, NULL, ASK_PERF_CGROUP},
             {"stacks", no_argument, NULL, ASK_STACKS},
+            {"ring-size", no_argument, NULL, ASK_RING_SIZE},
             {"snapshot-size", no_argument, NULL, ASK_SNAPSHOT_SIZE},
             {0},
         },
@@ -89,6 +92,8 @@ static int answer(enum question question, const struct recorder_options *options
         bool keeps = command ? proctarget_command_keeps_frame_pointers(command)
                              : keeps_frame_pointers(target);
         puts(keeps ? "fp" : "dwarf");
+    } else if (question == ASK_RING_SIZE) {
+        printf("%zu\n", recorder_ring_size((size_t)sysconf(_SC_NPROCESSORS_ONLN)));
     } else if (question == ASK_SNAPSHOT_SIZE) {
         printf("%u\n", perf_snapshot_size(options->rate));
     }
