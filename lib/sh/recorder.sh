@@ -33,12 +33,9 @@ recorder_choose_stacks() {
 # recorder_choose [COMMAND]...: settles RECORDER, EVENT, STACKS and SAMPLE_RATE, or dies.
 recorder_choose() {
     [ -z "$EVENTS_ONLY" ] || return 0
-    recorder_asked=$RECORDER
     if [ "$MODE:$RECORDER" != off-cpu:auto ] || ! recorder_try_bpf; then
         choose_recorder || exit 1
     fi
-    # perf wakes for every switch, and so switches, which it may then record in turn.
-    [ "$MODE" = cpu ] || [ "$recorder_asked:$RECORDER" != auto:perf ] || RECORDER=builtin
     SAMPLE_RATE=${RATE:-1000}
     case $RECORDER in
     perf) RECORDER_NAME=perf && recorder_choose_stacks "$@" ;;
@@ -103,7 +100,7 @@ recorder_run_perf() {
     [ "$MODE" = cpu ] || set -- "$@" --switch-events
     # perf's own ring holds only some 30 snapshots.
     # shellcheck disable=SC2086 # several words
-    set -- "$@" ${CHOOSE_PERF_OPTIONS:--m $(recorder_perf_size)}
+    set -- "$@" -m "$(recorder_perf_size)" $CHOOSE_PERF_OPTIONS
     recorder_group=
     [ -z "$CGROUP" ] || recorder_group=$("$BIN/proctarget" --cgroup "$CGROUP" --perf-cgroup) || exit
     set -f
