@@ -18,7 +18,7 @@ struct existing drain_existing(struct sampler *sampler, u64 time)
 {
     const struct source *sideband = &sampler->sideband;
     return (struct existing){&sampler->session->output, &sideband->described.attr, sideband->id,
-                             time};
+                             time, sampler->sideband_part.attr.mmap_data};
 }
 
 static void mark_known(struct sampler *sampler, pid_t pid)
@@ -101,6 +101,9 @@ static void take_sideband(struct sampler *sampler, const struct record *record)
         map_free(&sampler->known);
         return;
     }
+    struct mmap_record mmap;
+    if ((record->misc & PERF_RECORD_MISC_MMAP_DATA) && mmap_parse(record, &mmap) && !mmap.inode)
+        return;
     bool is_fork = record->type == PERF_RECORD_FORK && task_parse(record, &task);
     if (is_fork && !is_visible(&who))
         map_remove(&sampler->known, (u64)task.pid);

@@ -5,14 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "procfs/procfs.h"
+#include "base/map.h"
 #include "target/options.h"
-#include "unwind/regs.h"
+#include "unwind/blocked.h"
+
+#define MAPS_LIFE NS_PER_SECOND
 
 struct peeker {
-    u64 regs[64];
+    u64 regs[64]; /* a recorder may ask for more than we know */
     u8 stack[RECORDER_SNAPSHOT_MAX];
-    struct buf text;
+    struct blocked_files files;
+    struct map maps; /* by pid */
+    u64 maps_until;
 };
 
 struct peeker *peeker_new(void)
@@ -20,39 +24,80 @@ struct peeker *peeker_new(void)
     return xcalloc(1, sizeof(struct peeker));
 }
 
+static void forget_maps(struct peeker *peeker)
+{
+    MAP_EACH(slot, &peeker->maps)
+    {
+        proc_maps_free(slot->pointer);
+        free(slot->pointer);
+    }
+    map_free(&peeker->maps);
+}
+
 void peeker_free(struct peeker *peeker)
 {
-    if (peeker)
-        buf_free(&peeker->text);
+    if (!peeker)
+        return;
+    forget_maps(peeker);
+    blocked_files_free(&peeker->files);
     free(peeker);
+}
+
+static const struct proc_maps *maps_of(struct peeker *peeker, pid_t pid, u64 sp)
+{
+    u64 now = monotonic_ns();
+    if (now >= peeker->maps_until) {
+        forget_maps(peeker);
+        peeker->maps_until = now + MAPS_LIFE;
+    }
+    struct map_slot *slot = map_put(&peeker->maps, (u64)pid);
+    if (!slot->pointer)
+        slot->pointer = xcalloc(1, sizeof(struct proc_maps));
+    if (!proc_maps_find(slot->pointer, sp))
+        proc_maps(pid, slot->pointer);
+    return slot->pointer;
+}
+
+/* /proc/PID/mem reads on through a guard page, into the next thread's stack. */
+static struct bytes read_stack(struct peeker *peeker, const struct proc_maps *maps, int memory,
+                               u64 sp)
+{
+    const struct proc_mapping *mapping = proc_maps_find(maps, sp);
+    size_t size = mapping ? MIN(mapping->end - sp, sizeof peeker->stack) : 0;
+    ssize_t got = pread(memory, peeker->stack, size, (off_t)sp);
+    return (struct bytes){peeker->stack, (size_t)MAX(got, 0)};
+}
+
+struct bytes peek_stack(struct peeker *peeker, pid_t pid, pid_t tid, u64 sp)
+{
+    int memory = proc_open(tid, "mem", O_RDONLY);
+    if (memory < 0)
+        return (struct bytes){0};
+    struct bytes stack = read_stack(peeker, maps_of(peeker, pid, sp), memory, sp);
+    close(memory);
+    return stack;
 }
 
 int peek_thread(struct peeker *peeker, pid_t pid, pid_t tid, struct sample *sample)
 {
-    int status = proc_read(tid, "syscall", &peeker->text);
-    if (status < 0)
-        return status;
-    u64 last[2] = {0};
-    for (char *at = strchr(buf_cstr(&peeker->text), ' '); at && *at == ' ' && at[1] == '0';) {
-        last[0] = last[1];
-        last[1] = strtoull(at, &at, 16);
-    }
-    if (!last[1])
-        return -EAGAIN;
-    int memory = proc_open(tid, "mem", O_RDONLY);
+    int status = blocked_registers(tid, peeker->regs);
+    int memory = status < 0 ? status : proc_open(tid, "mem", O_RDONLY);
     if (memory < 0)
         return memory;
-    ssize_t size = pread(memory, peeker->stack, sizeof peeker->stack, (off_t)last[0]);
+    u64 sp = peeker->regs[UNWIND_REG_SP];
+    const struct proc_maps *maps = maps_of(peeker, pid, sp);
+    struct bytes stack = read_stack(peeker, maps, memory, sp);
+    struct blocked_thread thread = {
+        &peeker->files, tid, memory, maps, {sp, stack.data, stack.size}};
+    blocked_find_frame(&thread, peeker->regs);
     close(memory);
-    peeker->regs[UNWIND_REG_SP] = last[0];
-    peeker->regs[UNWIND_REG_PC] = last[1];
     *sample = (struct sample){
         .misc = PERF_RECORD_MISC_USER,
         .who = {.pid = pid, .tid = tid},
-        .ip = last[1],
+        .ip = peeker->regs[UNWIND_REG_PC],
         .regs_abi = PERF_SAMPLE_REGS_ABI_64,
         .regs = peeker->regs,
-        .stack = {peeker->stack, (size_t)MAX(size, 0)},
+        .stack = stack,
     };
     return 0;
 }

@@ -15,3 +15,5 @@ void peeker_free(struct peeker *peeker);
  * 0, -EAGAIN if the thread is not blocked, or another negative errno. The stack is true only if the
  * thread slept throughout the call, which the caller must know from elsewhere. */
 int peek_thread(struct peeker *peeker, pid_t pid, pid_t tid, struct sample *sample);
+/* Only the snapshot, for a caller that has the registers. Empty on failure. */
+struct bytes peek_stack(struct peeker *peeker, pid_t pid, pid_t tid, u64 sp);

@@ -131,6 +131,9 @@ void sampler_add(struct sampler *sampler, struct pmu_event *event)
         event->parts[i].attr.read_format = read_format;
     }
     source->described.attr = event->parts[0].attr;
+    /* A snapshot with no chain is what perf's own unwinder takes, and that needs to see all of a
+     * file. */
+    sampler->sideband_part.attr.mmap_data |= event->parts[0].attr.exclude_callchain_user;
 }
 
 void sampler_describe(struct sampler *sampler, const struct perf_event_attr *attr, const char *name)

@@ -40,7 +40,8 @@ void existing_mapping(const struct existing *existing, pid_t pid,
     /* The kernel's own records give named anonymous memory no name either. */
     bool anonymous = !*mapping->path || strncmp(mapping->path, "[anon:", 6) == 0;
     struct mmap_record mmap = {
-        .misc = PERF_RECORD_MISC_USER,
+        .misc =
+            PERF_RECORD_MISC_USER | (mapping->prot & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA),
         .pid = pid,
         .tid = pid,
         .start = mapping->start,
@@ -61,7 +62,7 @@ int existing_mappings(const struct existing *existing, pid_t pid)
     struct proc_maps maps = {0};
     int status = proc_maps(pid, &maps);
     for (size_t i = 0; i < maps.count; i++)
-        if (maps.items[i].prot & PROT_EXEC)
+        if ((maps.items[i].prot & PROT_EXEC) || (existing->with_data && maps.items[i].inode))
             existing_mapping(existing, pid, &maps.items[i]);
     proc_maps_free(&maps);
     return status;

@@ -13,6 +13,7 @@ struct existing {
     const struct perf_event_attr *attr;
     u64 id;
     u64 time;
+    bool with_data; /* also the mappings of files that are not executable */
 };
 
 /* Appends a COMM for each thread and an MMAP2 for each executable mapping. Returns 0, or a

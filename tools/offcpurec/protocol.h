@@ -75,5 +75,6 @@ struct wait_site {
     __s32 pid;
     __s32 tid;
     __u32 cpu;
+    __u32 count;
     __u32 described;
 };

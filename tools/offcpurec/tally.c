@@ -1,8 +1,6 @@
 #include "tally.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "machine.h"
 #include "sampler/waits.h"
@@ -100,25 +98,13 @@ static void take_shot(void *context, const struct wait_shot *shot)
     write_wait(tally, &tally->encoded, shot->head.found_asleep, head->pid, head->begin, head->end);
 }
 
-/* BPF cannot read the memory of a thread that is not running, but /proc can. */
-static struct bytes read_snapshot(struct tally *tally, pid_t tid, u64 sp)
-{
-    int fd = proc_open(tid, "mem", O_RDONLY);
-    if (fd < 0)
-        return (struct bytes){0};
-    tally->memory.size = 0;
-    u8 *data = buf_extend(&tally->memory, RECORDER_SNAPSHOT_MAX);
-    ssize_t size = pread(fd, data, RECORDER_SNAPSHOT_MAX, (off_t)sp);
-    close(fd);
-    return (struct bytes){data, (size_t)MAX(size, 0)};
-}
-
 static struct open_wait *begin_open(struct tally *tally, const struct wait_head *head)
 {
     const struct wait_thread *thread = program_thread(tally->program, head);
     struct bytes snapshot = thread ? snapshot_of(&thread->shot) : (struct bytes){0};
     if (thread && head->found_asleep) {
-        snapshot = read_snapshot(tally, head->tid, thread->shot.regs[PT_REGS_SP]);
+        /* BPF cannot read the memory of a thread that is not running, but /proc can. */
+        snapshot = peek_stack(tally->peeker, head->pid, head->tid, thread->shot.regs[PT_REGS_SP]);
         thread = program_thread(tally->program, head);
     }
     if (!thread)
@@ -175,6 +161,7 @@ void tally_init(struct tally *tally, struct buf *out, enum stacks_mode stacks)
         .reader = {take_shot, take_open, take_site, tally},
         .out = out,
         .attr = waits_attr(),
+        .peeker = peeker_new(),
     };
     tally->attr.exclude_callchain_user = stacks == STACKS_DWARF;
 }
@@ -222,5 +209,5 @@ void tally_free(struct tally *tally)
     }
     map_free(&tally->stacks);
     buf_free(&tally->encoded);
-    buf_free(&tally->memory);
+    peeker_free(tally->peeker);
 }

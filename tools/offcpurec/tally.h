@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "program.h"
+#include "sampler/peek.h"
 #include "sampler/sampler.h"
 #include "target/options.h"
 
@@ -25,7 +26,7 @@ struct tally {
     size_t open_bytes;
     size_t site_count; /* at the last reading */
     struct buf encoded;
-    struct buf memory;
+    struct peeker *peeker;
     u64 blocked_ns;
     u64 stackless_ns;
 };

@@ -16,6 +16,7 @@ enum {
     OLD_KERNEL_STACK_SIZE = 16384,
     SITE_WORDS = 128,
     SITES_A_THREAD = 32,
+    BUSY_SITE = 64,
     STACK_REACH = 8 << 20,
 };
 
@@ -222,18 +223,25 @@ static __always_inline __u64 site_hash(const struct wait_shot *shot, struct task
     return hash;
 }
 
-static __always_inline void add_to_site(struct wait_thread *thread, struct task_struct *task)
+/* Where a thread waits all the time, one more stack would say nothing new. */
+static __always_inline int is_busy(__u64 key)
+{
+    const struct wait_site *site = bpf_map_lookup_elem(&sites, &key);
+    return site && site->count >= BUSY_SITE;
+}
+
+static __always_inline void add_to_site(struct wait_thread *thread, struct task_struct *task,
+                                        __u64 key)
 {
     struct wait_head *head = &thread->shot.head;
-    __u64 parity = controls.epoch & 1, key = site_hash(&thread->shot, task) << 1 | parity;
     struct wait_site *site = bpf_map_lookup_elem(&sites, &key);
     /* Past so many sites, the next wait's stack stands for all the other new ones. */
     if (!site && thread->sites++ >= SITES_A_THREAD) {
-        key = mix(0, head->tid) << 1 | parity;
+        key = mix(0, head->tid) << 1 | (key & 1);
         site = bpf_map_lookup_elem(&sites, &key);
     }
     if (!site) {
-        struct wait_site fresh = {head->begin, 0, head->pid, head->tid, head->cpu, 0};
+        struct wait_site fresh = {head->begin, 0, head->pid, head->tid, head->cpu, 0, 0};
         bpf_map_update_elem(&sites, &key, &fresh, BPF_NOEXIST);
         site = bpf_map_lookup_elem(&sites, &key);
     }
@@ -242,6 +250,7 @@ static __always_inline void add_to_site(struct wait_thread *thread, struct task_
         return;
     }
     site->total += head->end - head->begin;
+    site->count++;
     if (!site->described) {
         head->kind = WAIT_SITE;
         head->key = key;
@@ -270,11 +279,14 @@ int on_wakeup(__u64 *arguments)
     if (thread->shot.head.found_asleep || length >= WAIT_OPEN_NS) {
         if (!send(&thread->shot, task))
             __sync_fetch_and_add(&controls.lost, 1);
-    } else if (length >= WAIT_LONG_NS && controls.credit > 0 && send(&thread->shot, task)) {
-        __sync_fetch_and_add(&controls.credit, -1);
-    } else {
-        add_to_site(thread, task);
+        return 0;
     }
+    __u64 site = site_hash(&thread->shot, task) << 1 | (controls.epoch & 1);
+    if (length >= WAIT_LONG_NS && controls.credit > 0 && !is_busy(site) &&
+        send(&thread->shot, task))
+        __sync_fetch_and_add(&controls.credit, -1);
+    else
+        add_to_site(thread, task, site);
     return 0;
 }
 

@@ -110,6 +110,8 @@ int perfrec_choose_events(const struct recorder_options *options, struct perfrec
 static void ask_for_stack(struct perf_event_attr *attr, enum stacks_mode stacks, u32 snapshot)
 {
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    /* Recent kernels refuse the unprivileged a kernel chain, even one that would be empty. */
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
     if (stacks == STACKS_FP)
         return;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

@@ -86,7 +86,8 @@ void output_task(struct output *output, u32 type, const struct task_record *task
 
 void output_mapping(struct output *output, pid_t pid, const struct proc_mapping *mapping, u64 time)
 {
-    struct existing existing = {&output->session->output, output->attrs, output->first_id, time};
+    struct existing existing = {&output->session->output, output->attrs, output->first_id, time,
+                                false};
     existing_mapping(&existing, pid, mapping);
 }
 

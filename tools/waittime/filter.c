@@ -81,6 +81,8 @@ static void keep_time(struct filter *filter)
         filter->heard_latest = filter->latest;
         filter->heard_at = monotonic_ns();
     }
+    if (filter->ledger.reads_delays)
+        live_read_delays(&filter->live, &filter->ledger, false);
     if (is_polling(filter))
         live_look(&filter->live, &filter->ledger);
 }
@@ -230,6 +232,7 @@ int waittime_filter(struct reader *reader, struct writer *writer, const struct t
     if (filter.relay.begun) {
         u64 end = end_time(&filter);
         apply_all(&filter);
+        live_read_delays(&filter.live, &filter.ledger, true);
         ledger_finish(&filter.ledger, end);
         writer_round(writer);
     }

@@ -9,6 +9,8 @@
 #define MOURNING (30 * NS_PER_SECOND)
 /* A thread that has two events reports each switch twice, this close together. */
 #define ECHO (NS_PER_MS / 50)
+/* How long a sleep is kept for the reading that shows its delay. */
+#define PATIENCE NS_PER_SECOND
 
 static struct account *account_of(struct ledger *ledger, s32 pid, s32 tid)
 {
@@ -36,6 +38,7 @@ static void free_account(struct ledger *ledger, struct account *account)
         drop_glimpse(ledger, account);
     buf_free(&account->stack);
     buf_free(&account->short_stack);
+    buf_free(&account->delays.sleeps);
     free(account);
 }
 
@@ -81,15 +84,21 @@ static const struct buf *bare_stack(struct ledger *ledger, const struct account 
     return &ledger->bare;
 }
 
-static void write_wait(struct ledger *ledger, struct account *account, u64 until)
+/* `ended` is whether the thread gets a CPU at `until`. */
+static void write_wait(struct ledger *ledger, struct account *account, u64 until, bool ended)
 {
     bool blocked = account->activity == ACTIVITY_BLOCKED;
-    bool runnable = account->activity == ACTIVITY_RUNNABLE && !ledger->relay->off_cpu;
-    if (until <= account->since || (!blocked && !runnable))
+    if (until <= account->since || (!blocked && account->activity != ACTIVITY_RUNNABLE))
         return;
     const struct buf *stack = blocked ? blocked_stack(ledger, account, until) : &account->stack;
-    relay_wait(ledger->relay, stack->size ? stack : bare_stack(ledger, account),
-               blocked ? ID_BLOCKED : ID_RUNNABLE, account->since, until - account->since);
+    stack = stack->size ? stack : bare_stack(ledger, account);
+    if (blocked && ended && ledger->reads_delays) {
+        delays_add_sleep(&account->delays, ledger->relay, stack, account->since, until);
+        map_put(&ledger->sleepy, (u32)account->tid);
+    } else {
+        relay_wait(ledger->relay, stack, blocked ? ID_BLOCKED : ID_RUNNABLE, account->since,
+                   until - account->since);
+    }
     account->since = until;
 }
 
@@ -151,9 +160,19 @@ static void switch_in(struct ledger *ledger, struct account *account, u64 time)
         begin(account, ACTIVITY_BLOCKED, ledger->first_time);
     if (account->activity == ACTIVITY_STARTING)
         account->activity = ACTIVITY_RUNNABLE;
-    write_wait(ledger, account, time);
+    delays_settle(&account->delays, ledger->relay, time);
+    if (account->activity == ACTIVITY_RUNNABLE && time > account->began)
+        account->delays.balance -= (s64)(time - account->began);
+    write_wait(ledger, account, time, true);
     adopt_glimpses(ledger, account, time);
     find_running(account, time);
+}
+
+/* A program's waits must not come after its end. */
+static void end_delays(struct ledger *ledger, struct account *account)
+{
+    delays_settle(&account->delays, ledger->relay, UINT64_MAX);
+    delays_give_up(&account->delays, ledger->relay);
 }
 
 static void take_task(struct ledger *ledger, const struct record *record)
@@ -165,6 +184,9 @@ static void take_task(struct ledger *ledger, const struct record *record)
         find_running(account, record->time);
         account->activity = record->type == PERF_RECORD_FORK ? ACTIVITY_STARTING : ACTIVITY_DEAD;
         account->unreadable = false;
+        end_delays(ledger, account);
+        /* A new thread's count starts at zero. */
+        account->delays = (struct delays){.based = true};
         buf_free(&account->stack);
         buf_free(&account->short_stack);
     } else if (comm_parse(record, &comm) && comm.tid > 0) {
@@ -172,6 +194,7 @@ static void take_task(struct ledger *ledger, const struct record *record)
         struct account *account = account_of(ledger, comm.pid, comm.tid);
         find_running(account, record->time);
         account->short_stack.size = 0;
+        end_delays(ledger, account);
     }
 }
 
@@ -246,8 +269,27 @@ static void bury(struct ledger *ledger, u64 time)
     ledger->accounts = living;
 }
 
+static void settle_sleepy(struct ledger *ledger, u64 time)
+{
+    struct map still = {0};
+    MAP_EACH(slot, &ledger->sleepy)
+    {
+        struct account *account = map_get(&ledger->accounts, slot->key);
+        if (!account)
+            continue;
+        delays_settle(&account->delays, ledger->relay, time);
+        if (account->delays.count && account->delays.oldest + PATIENCE < time)
+            delays_give_up(&account->delays, ledger->relay);
+        if (account->delays.count)
+            map_put(&still, slot->key);
+    }
+    map_free(&ledger->sleepy);
+    ledger->sleepy = still;
+}
+
 void ledger_advance(struct ledger *ledger, u64 time)
 {
+    settle_sleepy(ledger, time);
     if (time < ledger->next_slicing)
         return;
     size_t bytes = 0;
@@ -255,7 +297,7 @@ void ledger_advance(struct ledger *ledger, u64 time)
     {
         struct account *account = slot->pointer;
         if (time - MIN(account->since, time) >= NS_PER_SECOND / 2)
-            write_wait(ledger, account, time);
+            write_wait(ledger, account, time, false);
         bytes += account->since == time ? account->stack.size : 0;
     }
     bury(ledger, time);
@@ -266,7 +308,9 @@ void ledger_finish(struct ledger *ledger, u64 time)
 {
     MAP_EACH(slot, &ledger->accounts)
     {
-        write_wait(ledger, slot->pointer, time);
+        struct account *account = slot->pointer;
+        end_delays(ledger, account);
+        write_wait(ledger, account, time, false);
     }
 }
 
@@ -277,5 +321,6 @@ void ledger_free(struct ledger *ledger)
         free_account(ledger, slot->pointer);
     }
     map_free(&ledger->accounts);
+    map_free(&ledger->sleepy);
     buf_free(&ledger->bare);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "relay.h"
+#include "delays.h"
 
 enum activity {
     ACTIVITY_UNSEEN,
@@ -35,6 +35,7 @@ struct account {
     bool kernel_only;
     struct glimpse *glimpses; /* oldest first */
     struct buf short_stack;   /* of the last wait that was glimpsed though it was short */
+    struct delays delays;
     /* For live.c. */
     u64 runs;
     u64 looked_at;
@@ -46,7 +47,9 @@ struct account {
 struct ledger {
     struct relay *relay;
     struct map accounts; /* by thread */
-    u64 first_time;
+    u64 first_time;      /* of a recording that has ended */
+    bool reads_delays;
+    struct map sleepy; /* the threads that have sleeps in their `delays` */
     u64 next_slicing;
     size_t glimpse_bytes;
     struct buf bare;

@@ -2,11 +2,40 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     THREADS_A_LOOK = 8,
+    THREADS_A_READING = 200,
     GLIMPSE_BYTES_MAX = 64 << 20,
 };
+
+#define READING_INTERVAL (100 * NS_PER_MS)
+
+/* All zero for a thread that has gone, or a kernel that does not count. */
+struct schedstat {
+    u64 queued; /* nanoseconds in run queues */
+    u64 runs;
+};
+
+static struct schedstat read_schedstat(struct live *live, pid_t tid)
+{
+    if (proc_read(tid, "schedstat", &live->text) < 0)
+        return (struct schedstat){0};
+    char *at = buf_cstr(&live->text);
+    strtoull(at, &at, 10);
+    u64 queued = strtoull(at, &at, 10);
+    return (struct schedstat){queued, strtoull(at, NULL, 10)};
+}
+
+static void read_delay(struct live *live, struct account *account)
+{
+    struct schedstat stat = read_schedstat(live, account->tid);
+    if (!stat.runs)
+        return;
+    account->delays.reading = stat.queued;
+    account->delays.read_at = monotonic_ns();
+}
 
 static void glimpse(struct live *live, struct ledger *ledger, struct account *account)
 {
@@ -32,8 +61,10 @@ static void assume_threads(struct live *live, struct ledger *ledger, pid_t pid)
         if (proc_thread_stat(pid, tid, &stat) < 0 || stat.state == 'Z' || stat.state == 'X')
             continue;
         ledger_assume(ledger, pid, tid, stat.cpu, stat.state != 'R', monotonic_ns());
+        struct account *account = map_get(&ledger->accounts, (u32)tid);
         if (stat.state != 'R' && ledger->glimpse_bytes < GLIMPSE_BYTES_MAX)
-            glimpse(live, ledger, map_get(&ledger->accounts, (u32)tid));
+            glimpse(live, ledger, account);
+        read_delay(live, account);
     }
     pids_free(&threads);
 }
@@ -42,21 +73,17 @@ void live_begin(struct live *live, struct ledger *ledger, const struct target *t
 {
     struct pids pids = {0};
     live->peeker = peeker_new();
+    ledger->reads_delays = access("/proc/self/schedstat", R_OK) == 0;
     target_list(target, &pids);
     for (size_t i = 0; i < pids.count; i++)
         assume_threads(live, ledger, pids.items[i]);
     pids_free(&pids);
 }
 
-/* The third number of schedstat counts the times that the thread got a CPU. It is 0, or the file
- * is missing, in a kernel that does not count them. */
 static bool has_run(struct live *live, struct account *account)
 {
-    if (proc_read(account->tid, "schedstat", &live->text) < 0)
-        return true;
-    const char *last = strrchr(buf_cstr(&live->text), ' ');
     u64 before = account->runs;
-    account->runs = last ? strtoull(last, NULL, 10) : 0;
+    account->runs = read_schedstat(live, account->tid).runs;
     return !account->runs || account->runs != before;
 }
 
@@ -87,6 +114,23 @@ void live_look(struct live *live, struct ledger *ledger)
         account->looked_at = now;
         if (has_run(live, account))
             glimpse(live, ledger, account);
+    }
+}
+
+void live_read_delays(struct live *live, struct ledger *ledger, bool last)
+{
+    u64 now = monotonic_ns();
+    if (now < live->next_reading && !last)
+        return;
+    live->next_reading = now + READING_INTERVAL;
+    size_t left = last ? SIZE_MAX : THREADS_A_READING;
+    MAP_EACH(slot, &ledger->sleepy)
+    {
+        struct account *account = map_get(&ledger->accounts, slot->key);
+        if (left && account && account->delays.count && !account->delays.read_at) {
+            read_delay(live, account);
+            left--;
+        }
     }
 }
 

@@ -145,6 +145,8 @@ void relay_sample(struct relay *relay, const struct stream_event *event, struct 
 
 void relay_wait(struct relay *relay, const struct buf *stack, u64 id, u64 begin, u64 length)
 {
+    if (!length || (relay->off_cpu && id == ID_RUNNABLE))
+        return;
     waits_put(&relay->out, stack, id, begin, length);
     flush(relay);
 }

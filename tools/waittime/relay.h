@@ -22,6 +22,7 @@ struct relay {
     struct stream_event *kept; /* by the index of the input's event; only attr and index are set */
     size_t event_count;
     const struct stream_event *first; /* the output's first, if it is one of those */
+    size_t kept_bytes;                /* of waits that delays.c has yet to write */
     struct buf out;
 };
 
@@ -32,6 +33,6 @@ int relay_begin(struct relay *relay, const struct stream_header *header, struct 
 /* Any record but a sample or a switch. */
 void relay_record(struct relay *relay, const struct record *record);
 void relay_sample(struct relay *relay, const struct stream_event *event, struct sample *sample);
-/* `stack` is as for waits_put. */
+/* `stack` is as for waits_put. An empty wait, or one of an event that is left out, is dropped. */
 void relay_wait(struct relay *relay, const struct buf *stack, u64 id, u64 begin, u64 length);
 void relay_free(struct relay *relay);
