@@ -77,11 +77,23 @@ struct elffile *elffile_open(int fd)
         return NULL;
     struct stat status;
     u8 start[sizeof(Elf64_Ehdr)];
-    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        pread_all(fd, start, sizeof start, 0) == 0 && is_plausible(start, sizeof start))
-        return begin(fd, NULL, (u64)status.st_size);
-    close(fd);
-    return NULL;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        pread_all(fd, start, sizeof start, 0) < 0 || !is_plausible(start, sizeof start)) {
+        close(fd);
+        return NULL;
+    }
+    struct elffile *file = begin(fd, NULL, (u64)status.st_size);
+    if (file)
+        file->written = status.st_mtim;
+    return file;
+}
+
+bool elffile_changed(const struct elffile *file)
+{
+    struct stat status;
+    return file && file->fd >= 0 && fstat(file->fd, &status) == 0 &&
+           ((u64)status.st_size != file->size || status.st_mtim.tv_sec != file->written.tv_sec ||
+            status.st_mtim.tv_nsec != file->written.tv_nsec);
 }
 
 struct elffile *elffile_from_memory(const void *data, size_t size)

@@ -50,7 +50,12 @@ enum elf_grade {
 struct elffile *elffile_open(int fd);
 /* Copies the bytes. */
 struct elffile *elffile_from_memory(const void *data, size_t size);
+/* What is left of a file that is loaded at `start`: its build-id, dynamic symbols and call frame
+ * information. `memory` is /proc/PID/mem, and is borrowed. */
+struct elffile *elffile_from_process(int memory, u64 start);
 void elffile_close(struct elffile *file);
+/* Whether it was written to since it was opened, so that what was read may be of two files. */
+bool elffile_changed(const struct elffile *file);
 
 const struct elf_layout *elffile_layout(const struct elffile *file);
 /* Size 0 if it has no build-id note. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gelf.h>
+#include <time.h>
 
 #include "base/cursor.h"
 #include "elf/elffile.h"
@@ -23,6 +24,8 @@ struct elffile {
     int fd;      /* -1 for a file in memory */
     void *image; /* that file's bytes */
     u64 size;
+    struct timespec written;
+    u64 load_bias; /* of one that was read from a process */
     struct elf_layout layout;
     size_t names_index; /* of the section that holds section names */
 };
@@ -44,6 +47,8 @@ bool segment_of_type(struct elffile *file, u32 type, GElf_Phdr *header);
 Elf_Data *data_at_address(struct elffile *file, u64 address, u64 size, Elf_Type type);
 
 bool symbols_of_section(struct elffile *file, Elf_Scn *section, struct elf_symbols *symbols);
+/* The dynamic symbols, found as the loader finds them. */
+bool symbols_of_segment(struct elffile *file, struct elf_symbols *symbols);
 /* The symbol's name, or NULL if it has none or is out of range. */
 const char *symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
 

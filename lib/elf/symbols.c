@@ -99,7 +99,12 @@ static bool add_table(struct elffile *file, u32 type, bool full, struct symtab *
 
 void add_dynamic_symbols(struct elffile *file, struct symtab *table)
 {
-    add_table(file, SHT_DYNSYM, false, table);
+    GElf_Shdr header;
+    struct elf_symbols symbols;
+    if (section_of_type(file, SHT_DYNSYM, &header))
+        add_table(file, SHT_DYNSYM, false, table);
+    else if (symbols_of_segment(file, &symbols))
+        add_symbols(file, &symbols, false, table);
 }
 
 static bool unpack_xz(const struct elf_section *packed, struct buf *out)
@@ -133,17 +138,34 @@ static void add_mini_debug_info(struct elffile *file, struct symtab *table)
     elffile_close(inner);
 }
 
+/* `strip -x` and `strip -K` leave a table, but no static function in it. */
+static bool has_local_function(struct elffile *file)
+{
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    struct elf_symbols symbols;
+    if (!symbols_of_section(file, section_of_type(file, SHT_SYMTAB, &header), &symbols))
+        return false;
+    for (size_t i = 1; i < symbols.count; i++)
+        if (symbols_get(&symbols, i, &symbol) &&
+            symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC))
+            return true;
+    return false;
+}
+
 bool elffile_symbols(struct elffile *file, struct symtab *table)
 {
     enum elf_grade grade = elffile_grade(file);
-    bool full = add_table(file, SHT_SYMTAB, true, table);
+    bool full = grade == ELF_FOREIGN ? has_local_function(file) : grade != ELF_PARTIAL;
+    bool has_table = add_table(file, SHT_SYMTAB, full, table);
     if (grade != ELF_FOREIGN)
-        return grade != ELF_PARTIAL;
-    add_dynamic_symbols(file, table);
+        return full;
     if (!full) {
+        add_dynamic_symbols(file, table);
         add_mini_debug_info(file, table);
-        add_go_symbols(file, table);
     }
+    if (!has_table)
+        add_go_symbols(file, table);
     add_plt_symbols(file, table);
     return full;
 }

@@ -66,10 +66,8 @@ void binary_load_late(struct known_binary *binary, struct late_sources *late,
         if (!elffile_has_code(binary->debug))
             deduce_layout(&binary->layout, mapping);
     }
-    if (!binary->complete) {
-        elffile_symbols(binary->debug, &binary->late);
-        symtab_finish(&binary->late);
-    }
+    elffile_symbols(binary->debug, &binary->late);
+    symtab_finish(&binary->late);
     if (need_dwarf)
         load_source(binary, late);
     if (!binary->source) {

@@ -224,7 +224,8 @@ static struct place place_in_image(struct symbolizer *symbolizer, const struct i
 
     bool wants_source = symbolizer->options.inlines || symbolizer->options.lines;
     if (binary && state->kind == CODE_NATIVE && !binary->asked_late &&
-        (wants_source || (!hit.name && !binary->complete))) {
+        (wants_source ||
+         (!hit.name && (!binary->complete || symbolizer->options.symbol_path_count)))) {
         binary_load_late(binary, &symbolizer->late, mapping);
         symbolizer->wanted_source |= wants_source;
         symbolizer->found_source |= binary->source != NULL;

@@ -22,15 +22,15 @@ static void try_path(struct symbol_source *source, int root, char *path)
 
 void debugfile_search(struct symbol_source *source, int root, const char *path)
 {
-    if (root < 0 || elffile_has(source->file, ".symtab"))
+    u32 crc;
+    const char *link = elffile_debuglink(source->file, &crc);
+    if (root < 0 || (!link && elffile_has(source->file, ".debug_info")))
         return;
     char hex[BUILD_ID_HEX_SIZE] = "";
     build_id_hex(&source->id, hex);
     try_path(source, root, xformat(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
     if (path[0] != '/')
         return;
-    u32 crc;
-    const char *link = elffile_debuglink(source->file, &crc);
     int folder = (int)(path_leaf(path) - path);
     if (!link) {
         try_path(source, root, xformat(DEBUG_FOLDER "%s.debug", path));
@@ -41,11 +41,13 @@ void debugfile_search(struct symbol_source *source, int root, const char *path)
     try_path(source, root, xformat(DEBUG_FOLDER "%.*s%s", folder, path, link));
 }
 
-struct elffile *debugfile_choose(const struct symbol_source *source)
+struct elffile *debugfile_choose(const struct symbol_source *source, const char *section)
 {
     u32 crc;
     for (size_t i = 0; i < source->candidate_count; i++) {
         struct elffile *candidate = source->candidates[i];
+        if (!elffile_has(candidate, section))
+            continue;
         struct build_id id = elffile_build_id(candidate);
         if (id.size ? build_id_equal(&id, &source->id)
                     : elffile_debuglink(source->file, &crc) && elffile_crc(candidate) == crc)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "elf/write.h"
@@ -13,6 +14,8 @@
 
 enum {
     QUEUE_MAX = 512,
+    ROOM_FACTOR = 4,
+    KALLSYMS_USUAL_SIZE = 4 << 20,
     DESCRIPTORS_PER_JOB = 2 + DEBUG_CANDIDATES_MAX,
 };
 
@@ -47,48 +50,77 @@ static void keep_failure(struct keeper *keeper, int status, const struct error *
     pthread_mutex_unlock(&keeper->lock);
 }
 
+/* The spool shares the disk, and the samples matter more than one binary's names. */
+static bool has_room(struct keeper *keeper, u64 size)
+{
+    struct statvfs disk;
+    struct error err;
+    if (statvfs(keeper->store, &disk) < 0 || !disk.f_blocks ||
+        (u64)disk.f_bavail * disk.f_frsize / ROOM_FACTOR >= size)
+        return true;
+    keep_failure(keeper, fail(&err, ENOSPC, "the disk of '%s' is nearly full", keeper->store),
+                 &err);
+    return false;
+}
+
+/* What was read from a file while somebody wrote over it must not stand under its old id. */
+static void end_part(struct keeper *keeper, const struct symbol_source *source,
+                     struct atomic_file *out, int status)
+{
+    struct error err;
+    if (elffile_changed(source->file))
+        atomic_abandon(out);
+    else
+        keep_failure(keeper, store_end(out, status, &err), &err);
+}
+
+static bool begin_part(struct keeper *keeper, const struct symbol_source *source,
+                       enum store_part part, u64 size, struct atomic_file *out)
+{
+    struct error err;
+    if (!has_room(keeper, size))
+        return false;
+    int status = store_begin(keeper->store, &source->id, part, out, &err);
+    keep_failure(keeper, status, &err);
+    return status == 0;
+}
+
 static void write_unwind(struct keeper *keeper, const struct symbol_source *source)
 {
-    if (store_has(keeper->store, &source->id, STORE_UNWIND))
-        return;
-    struct elffile *debug =
-        elffile_has(source->file, ".debug_frame") ? NULL : debugfile_choose(source);
+    struct elf_section frames = {0};
     struct atomic_file out;
-    struct error err;
-    int status = store_begin(keeper->store, &source->id, STORE_UNWIND, &out, &err);
-    if (status == 0)
-        status = store_end(&out, elf_write_unwind(out.fd, source->file, debug, &source->id), &err);
-    keep_failure(keeper, status, &err);
+    elffile_extent(source->file, ".eh_frame", &frames);
+    if (store_has(keeper->store, &source->id, STORE_UNWIND) ||
+        !begin_part(keeper, source, STORE_UNWIND, frames.size, &out))
+        return;
+    struct elffile *debug = debugfile_choose(source, ".debug_frame");
+    end_part(keeper, source, &out, elf_write_unwind(out.fd, source->file, debug, &source->id));
 }
 
 static void write_symbols(struct keeper *keeper, const struct symbol_source *source)
 {
     struct elffile *old = elffile_open(store_peek(keeper->store, &source->id, source->part));
-    if (old && elffile_grade(old) == ELF_COMPLETE) {
-        elffile_close(old);
+    enum elf_grade grade = old ? elffile_grade(old) : ELF_FOREIGN;
+    size_t old_count = old ? elffile_symbol_count(old) : 0;
+    elffile_close(old);
+    if (grade == ELF_COMPLETE)
         return;
-    }
+
     struct symtab table = {0};
-    struct elffile *debug = debugfile_choose(source);
+    struct elffile *debug = debugfile_choose(source, ".symtab");
     bool full = debug && elffile_symbols(debug, &table);
     full |= elffile_symbols(source->file, &table);
     if (source->part == STORE_VDSO)
         elffile_follow_jumps(source->file, &table);
     symtab_finish(&table);
 
-    if (!old || full || table.count > elffile_symbol_count(old)) {
-        struct atomic_file out;
-        struct error err;
-        int status = store_begin(keeper->store, &source->id, source->part, &out, &err);
-        if (status == 0)
-            status = store_end(&out,
-                               elf_write_symbols(out.fd, elffile_layout(source->file), &source->id,
-                                                 &table, full ? ELF_COMPLETE : ELF_PARTIAL),
-                               &err);
-        keep_failure(keeper, status, &err);
-    }
+    struct atomic_file out;
+    if ((grade == ELF_FOREIGN || full || table.count > old_count) && !elffile_changed(debug) &&
+        begin_part(keeper, source, source->part, table.names.size, &out))
+        end_part(keeper, source, &out,
+                 elf_write_symbols(out.fd, elffile_layout(source->file), &source->id, &table,
+                                   full ? ELF_COMPLETE : ELF_PARTIAL));
     symtab_free(&table);
-    elffile_close(old);
 }
 
 static void run_job(struct keeper *keeper, struct job *job)
@@ -96,7 +128,8 @@ static void run_job(struct keeper *keeper, struct job *job)
     struct symbol_source *source = &job->source;
     if (source->part == STORE_KALLSYMS) {
         struct error err;
-        keep_failure(keeper, kernel_keep_symbols(keeper->store, &source->id, &err), &err);
+        if (has_room(keeper, KALLSYMS_USUAL_SIZE))
+            keep_failure(keeper, kernel_keep_symbols(keeper->store, &source->id, &err), &err);
     } else {
         write_unwind(keeper, source);
         write_symbols(keeper, source);

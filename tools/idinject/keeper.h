@@ -37,5 +37,5 @@ int keeper_finish(struct keeper *keeper, struct error *err);
 
 /* Adds the candidates under `root` (a descriptor) for the binary that is at `path` there. */
 void debugfile_search(struct symbol_source *source, int root, const char *path);
-/* The candidate that belongs to the binary, or NULL. */
-struct elffile *debugfile_choose(const struct symbol_source *source);
+/* The candidate that belongs to the binary and has that section, or NULL. */
+struct elffile *debugfile_choose(const struct symbol_source *source, const char *section);

@@ -3,151 +3,28 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/fs.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "clock.h"
 #include "procfs/identity.h"
-#include "procfs/maps.h"
 #include "procfs/procfs.h"
 #include "procfs/root.h"
-
-#define DELETED " (deleted)"
-/* overlayfs keeps the number of a layer in the top bits of its inode numbers. */
-#define INODE_MASK ((1ULL << 48) - 1)
-
-/* One state of one file: any change makes it another. */
-struct seen_file {
-    bool read;
-    bool kept;
-    bool stacked;       /* on a file system whose device in stat is not the one in records */
-    u32 generation;     /* 0 if unknown */
-    struct build_id id; /* size 0 unless it is an ELF file */
-};
-
-/* How a candidate was come by. */
-enum route {
-    BY_PROCESS, /* through /proc/PID, so the process has it mapped or open */
-    IN_ITS_ROOT,
-    IN_OWN_ROOT,
-    IN_OTHER_ROOT,
-};
-
-struct search {
-    struct locator *locator;
-    const struct wanted *wanted;
-    char *path;
-    pid_t pid;
-    int root; /* the process's; negative if unknown */
-    bool has_maps;
-    struct proc_maps maps;
-    bool changed; /* the very inode was found, with other contents */
-    enum finding finding;
-    u32 found; /* an index in the locator's files */
-};
-
-static void miss(struct search *search, enum finding why)
-{
-    search->finding = MAX(search->finding, why);
-}
+#include "search.h"
 
 static bool miss_by_errno(struct search *search, int status)
 {
-    miss(search, status == -EACCES || status == -EPERM ? FILE_DENIED : FILE_GONE);
+    search_miss(search, status == -EACCES || status == -EPERM ? FILE_DENIED : FILE_GONE);
     return false;
 }
 
-/* The process's present mapping of the wanted file, or NULL. */
-static const struct proc_mapping *present_mapping(struct search *search)
+static struct seen_file *file_at(struct locator *locator, const void *key, size_t size, u32 *index)
 {
-    const struct mmap_record *mmap = search->wanted->mmap;
-    if (!search->has_maps && search->pid)
-        proc_maps(search->pid, &search->maps);
-    search->has_maps = true;
-    size_t length = strlen(search->path);
-    for (size_t i = 0; i < search->maps.count; i++) {
-        const struct proc_mapping *mapping = &search->maps.items[i];
-        if (mmap->inode && mapping->inode == mmap->inode && mapping->major == mmap->major &&
-            mapping->minor == mmap->minor)
-            return mapping;
-        if (mapping->start - mapping->offset == mmap->start - mmap->pgoff &&
-            strncmp(mapping->path, search->path, length) == 0 &&
-            (!mapping->path[length] || strcmp(mapping->path + length, DELETED) == 0))
-            return mapping;
-    }
-    return NULL;
-}
-
-static bool is_same_inode(struct search *search, const struct stat *info,
-                          const struct seen_file *file, enum route route)
-{
-    const struct mmap_record *mmap = search->wanted->mmap;
-    if (!mmap->inode)
-        return false;
-    if (info->st_ino == mmap->inode && info->st_dev == makedev(mmap->major, mmap->minor))
-        return !file->generation || !mmap->generation || file->generation == (u32)mmap->generation;
-    if (!file->stacked || route == IN_OTHER_ROOT)
-        return false;
-    if (((info->st_ino ^ mmap->inode) & INODE_MASK) == 0)
-        return true;
-    /* A file that overlayfs copied up shows its old inode number everywhere but in a record. */
-    bool is_its_own = search->wanted->is_live && (route == IN_ITS_ROOT || route == BY_PROCESS);
-    const struct proc_mapping *mapping = is_its_own ? present_mapping(search) : NULL;
-    if (!mapping)
-        return false;
-    return route == BY_PROCESS ? ((info->st_ino ^ mapping->inode) & INODE_MASK) == 0 &&
-                                     timespec_ns(info->st_mtim) <= search->wanted->mapped_by
-                               : !ends_with(mapping->path, DELETED);
-}
-
-/* cp keeps the inode that it writes over, and cp -p even sets its mtime back. But a rename or an
- * unlink also moves the ctime, so that alone says nothing against a file that is still mapped. */
-static bool is_unchanged(struct search *search, const struct stat *info, enum route route)
-{
-    s64 limit = search->wanted->mapped_by;
-    if (timespec_ns(info->st_ctim) <= limit)
-        return true;
-    s64 written = timespec_ns(info->st_mtim);
-    bool rewritten = written > limit && written <= timespec_ns(info->st_ctim);
-    return !rewritten && (route == BY_PROCESS || present_mapping(search));
-}
-
-static bool is_the_file(struct search *search, const struct stat *info,
-                        const struct seen_file *file, enum route route)
-{
-    const struct wanted *wanted = search->wanted;
-    if (wanted->mmap->id.size)
-        return build_id_equal(&file->id, &wanted->mmap->id);
-    bool is_listed = file->id.size && build_id_equal(&file->id, &wanted->listed);
-    if (is_same_inode(search, info, file, route)) {
-        /* Against perf's table, an inode counts only if its age can be told. */
-        bool is_sure = !wanted->listed.size || wanted->mapped_by != INT64_MAX;
-        search->changed |= !is_listed && !(is_sure && is_unchanged(search, info, route));
-        return is_listed || !search->changed;
-    }
-    /* Once a container is gone, perf reads the ids of its paths from the host's files. */
-    if (is_listed && route == IN_OWN_ROOT && wanted->same_host && wanted->mmap->inode &&
-        timespec_ns(info->st_ctim) <= wanted->mapped_by) {
-        miss(search, FILE_MISLISTED);
-        return false;
-    }
-    return is_listed && search->finding != FILE_MISLISTED;
-}
-
-static u32 file_index(struct locator *locator, const struct stat *info)
-{
-    u64 key[] = {info->st_dev, info->st_ino, (u64)info->st_size, (u64)timespec_ns(info->st_mtim),
-                 (u64)timespec_ns(info->st_ctim)};
-    u32 index = intern_add(&locator->file_keys, key, sizeof key);
-    GROW(locator->files, locator->file_capacity, index + 1);
-    return index;
+    *index = intern_add(&locator->file_keys, key, size);
+    GROW(locator->files, locator->file_capacity, *index + 1);
+    return &locator->files[*index];
 }
 
 static int open_readable(const struct search *search, int handle)
@@ -159,19 +36,6 @@ static int open_readable(const struct search *search, int handle)
         identity_restore(&own);
     }
     return fd;
-}
-
-static void read_system(int fd, struct seen_file *file)
-{
-    struct statfs system;
-    long generation = 0;
-    if (fstatfs(fd, &system) < 0)
-        return;
-    u32 type = (u32)system.f_type;
-    file->stacked = type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC;
-    if ((type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC) &&
-        ioctl(fd, FS_IOC_GETVERSION, &generation) == 0)
-        file->generation = (u32)generation;
 }
 
 /* Takes over `elf`. */
@@ -190,34 +54,39 @@ static void keep(struct search *search, struct seen_file *file, struct elffile *
     keeper_add(locator->keeper, &source);
 }
 
+/* Whether a miss by this route is worth telling of. */
+static bool is_expected(enum route route)
+{
+    return route == IN_ITS_ROOT || route == IN_OWN_ROOT;
+}
+
 static bool judge(struct search *search, int handle, enum route route, int root)
 {
     struct stat info;
     if (fstat(handle, &info) < 0 || !S_ISREG(info.st_mode))
         return false;
-    u32 index = file_index(search->locator, &info);
-    struct seen_file *file = &search->locator->files[index];
+    u64 key[] = {info.st_dev, info.st_ino, (u64)info.st_size, (u64)timespec_ns(info.st_mtim),
+                 (u64)timespec_ns(info.st_ctim)};
+    struct seen_file *file = file_at(search->locator, key, sizeof key, &search->found);
     struct elffile *elf = NULL;
-    if (!file->kept && (!file->read || is_the_file(search, &info, file, route))) {
+    if (!file->kept && (!file->read || proof_holds(search, &info, file, route))) {
         int fd = open_readable(search, handle);
         if (fd < 0)
-            return miss_by_errno(search, fd);
-        read_system(fd, file);
+            return is_expected(route) && miss_by_errno(search, fd);
+        proof_read_system(fd, &info, file);
         elf = elffile_open(fd);
         if (elf && !file->read)
             file->id = elffile_identity(elf);
         file->read = true;
     }
-    if (!is_the_file(search, &info, file, route)) {
-        if (route != BY_PROCESS && route != IN_OTHER_ROOT)
-            miss(search, FILE_DIFFERS);
+    if (!proof_holds(search, &info, file, route)) {
+        if (is_expected(route))
+            search_miss(search, FILE_DIFFERS);
         elffile_close(elf);
         return false;
     }
     if (!file->kept)
         keep(search, file, elf, root);
-    search->found = index;
-    search->finding = file->id.size ? FOUND : FOUND_NOT_ELF;
     return true;
 }
 
@@ -225,7 +94,7 @@ static bool judge(struct search *search, int handle, enum route route, int root)
 static bool try_handle(struct search *search, int handle, enum route route, int root)
 {
     if (handle < 0)
-        return route != BY_PROCESS && route != IN_OTHER_ROOT && miss_by_errno(search, handle);
+        return is_expected(route) && miss_by_errno(search, handle);
     bool found = judge(search, handle, route, root);
     close(handle);
     return found;
@@ -243,6 +112,8 @@ static bool try_root(struct search *search, int root, enum route route)
     if (root < 0)
         return miss_by_errno(search, root);
     int handle = root_resolve(root, search->path);
+    search->in_own_root =
+        search->wanted->listed.size && is_same_folder(root, search->locator->own_root);
     struct identity own;
     if (handle == -EACCES && search->pid &&
         identity_assume(search->pid, IDENTITY_FILES, &own) > 0) {
@@ -252,19 +123,45 @@ static bool try_root(struct search *search, int root, enum route route)
     return try_handle(search, handle, route, root);
 }
 
-static bool try_link(struct search *search, const char *name)
+static bool try_link(struct search *search, const char *name, enum route route)
 {
-    return try_handle(search, proc_open(search->pid, name, O_PATH), BY_PROCESS, search->root);
+    search->in_own_root = false;
+    return try_handle(search, proc_open(search->pid, name, O_PATH), route, search->root);
 }
 
 /* What has no name any more: a deleted or replaced file, a memfd. */
 static bool try_process(struct search *search)
 {
-    const struct proc_mapping *mapping = present_mapping(search);
+    const struct proc_mapping *mapping = proof_mapping(search);
     char name[64];
-    if (mapping)
-        snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-    return search->maps.count && ((mapping && try_link(search, name)) || try_link(search, "exe"));
+    if (!mapping)
+        return search->locator->only_pid && try_link(search, "exe", AS_PROGRAM);
+    snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    return try_link(search, name, AS_MAPPING) || try_link(search, "exe", AS_PROGRAM);
+}
+
+/* map_files takes a capability that no container has. What is loaded holds the exported names. */
+static bool try_memory(struct search *search)
+{
+    const struct build_id *recorded = &search->wanted->mmap->id;
+    u64 start = proof_load_address(search);
+    int memory = start ? proc_open(search->pid, "mem", O_RDONLY) : -1;
+    if (memory < 0)
+        return false;
+    struct elffile *elf = elffile_from_process(memory, start);
+    close(memory);
+    struct build_id id = elf ? elffile_identity(elf) : (struct build_id){0};
+    if (!id.size || (recorded->size && !build_id_equal(recorded, &id))) {
+        elffile_close(elf);
+        return false;
+    }
+    struct seen_file *file = file_at(search->locator, &id, sizeof id, &search->found);
+    file->id = id;
+    if (file->kept)
+        elffile_close(elf);
+    else
+        keep(search, file, elf, search->root);
+    return true;
 }
 
 static bool search_everywhere(struct search *search)
@@ -273,13 +170,11 @@ static bool search_everywhere(struct search *search)
     if (locator->only_root >= 0) {
         search->pid = locator->only_pid;
         search->root = locator->only_root;
-        bool is_own = !search->pid && is_same_folder(search->root, locator->own_root);
-        return try_root(search, search->root, is_own ? IN_OWN_ROOT : IN_ITS_ROOT) ||
-               try_process(search);
+        return try_root(search, search->root, IN_ITS_ROOT) || try_process(search);
     }
     search->root = roots_of(locator->roots, search->pid);
     /* In an old recording, the pid may be another process's by now. */
-    bool trusted = search->wanted->is_live || search->root < 0 || present_mapping(search);
+    bool trusted = search->wanted->is_live || search->root < 0 || proof_mapping(search);
     if (try_root(search, search->root, trusted ? IN_ITS_ROOT : IN_OTHER_ROOT) ||
         try_process(search) || try_root(search, locator->own_root, IN_OWN_ROOT))
         return true;
@@ -326,8 +221,11 @@ enum finding locate(struct locator *locator, const struct wanted *wanted, struct
         *last = search.found + 1;
     } else if (search.changed) {
         *last = 0;
+    } else if (!*last && try_memory(&search)) {
+        *last = search.found + 1;
     } else if (!*last && is_memfd) {
-        *last = file_index(locator, &(struct stat){0}) + 1;
+        file_at(locator, "", 0, &search.found);
+        *last = search.found + 1;
     }
     /* The file may have gone since an earlier process mapped it. */
     if (*last) {

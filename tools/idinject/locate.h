@@ -26,7 +26,7 @@ struct wanted {
     struct build_id listed; /* what perf's table has for the path; size 0 if nothing */
     s64 mapped_by;          /* see stream_clock_latest */
     bool is_live;           /* the stream's pids are those of this machine, now */
-    bool same_host;
+    bool beside_perf;       /* we have the root that perf had when it made its table */
 };
 
 enum finding {

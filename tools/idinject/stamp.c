@@ -152,17 +152,29 @@ static void note_unread(struct stamper *stamper, const char *path, enum finding 
         stamper->first_unread = xformat("'%s': %s", path, reasons[finding]);
 }
 
+/* A container may have the host's name, but hardly its perf too. */
+static bool is_beside_perf(const struct stamper *stamper)
+{
+    const struct buf *command = &reader_header(stamper->reader)->features[FEATURE_CMDLINE];
+    struct cursor in = cursor_of(command->data, command->size);
+    cursor_take(&in, 2 * sizeof(u32)); /* the number of words, and the length of the first */
+    const char *program = cursor_string(&in);
+    return program && says(stamper, FEATURE_HOSTNAME, stamper->system.nodename) &&
+           access(program, F_OK) == 0;
+}
+
 static bool find_file(struct stamper *stamper, const struct record *record,
                       const struct mmap_record *mmap, struct build_id *id)
 {
     struct path_state *state = path_state(stamper, mmap->path);
+    bool same_kernel = says(stamper, FEATURE_OSRELEASE, stamper->system.release);
     struct wanted wanted = {
         .mmap = mmap,
         .listed = state->listed,
-        .mapped_by = stream_clock_latest(&stamper->clock, record),
+        .mapped_by =
+            same_kernel ? stream_clock_latest(&stamper->clock, record) : stamper->clock.ended,
         .is_live = stamper->clock.ended == INT64_MAX,
-        .same_host = says(stamper, FEATURE_HOSTNAME, stamper->system.nodename) &&
-                     says(stamper, FEATURE_OSRELEASE, stamper->system.release),
+        .beside_perf = state->listed.size && same_kernel && is_beside_perf(stamper),
     };
     enum finding finding = locate(&stamper->locator, &wanted, id);
     if (finding == FOUND || finding == FOUND_NOT_ELF)
