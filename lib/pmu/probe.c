@@ -15,6 +15,7 @@
 
 /* Long enough for the kernel to rotate a dozen other events through the counters. */
 #define PATIENCE_NS (50 * NS_PER_MS)
+#define FEWEST_ROUNDS 20
 #define CPUS_A_ROUND 16
 #define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
@@ -115,10 +116,12 @@ static bool has_sample(const struct trial *t)
     return t->ring && __atomic_load_n(&t->ring->data_head, __ATOMIC_ACQUIRE) != 0;
 }
 
-/* The patience is in the event's own time, so a loaded machine does not use it up. */
+/* The patience is in the event's own time, so a loaded machine does not use it up. A loaded
+ * hypervisor does, and so some work must also have been done. */
 static void run_trial(struct trial *t, bool want_sample)
 {
     u64 give_up = monotonic_ns() + 5 * NS_PER_SECOND;
+    unsigned rounds = 0;
     bool done;
     do {
         provoke();
@@ -127,7 +130,8 @@ static void run_trial(struct trial *t, bool want_sample)
         t->last = read_event(t->fd);
         done = t->last.running &&
                (want_sample ? has_sample(t) : t->last.count || !is_steady(&t->attr));
-    } while (!done && t->last.enabled < PATIENCE_NS && monotonic_ns() < give_up);
+    } while (!done && (++rounds < FEWEST_ROUNDS || t->last.enabled < PATIENCE_NS) &&
+             monotonic_ns() < give_up);
 }
 
 static enum pmu_status judge_trial(const struct trial *t, enum pmu_proof proof, struct error *why)

@@ -25,7 +25,8 @@ setup_file() { guest_boot x86-6.1; }
     run -1 guest 'pmuprobe check cycles'
     contains "$output" $'\tno-pmu\t'
     contains "$output" "virtual machine"
-    [ "$(guest 'pmuprobe pick cycles cpu-clock')" = cpu-clock ]
+    run -0 guest 'pmuprobe pick cycles cpu-clock'
+    [ "$output" = cpu-clock ]
 }
 
 @test "each level of perf_event_paranoid is named, and the sysctl that is offered works" {
