@@ -7,21 +7,10 @@ enum {
     EXPRESSION_OPS_MAX = 128
 };
 
-/* Room for the largest row. Zeroed whole, so that equal rows are equal bytes. */
-union draft {
-    struct cfi_row row;
-    u8 room[sizeof(struct cfi_row) + CFI_REGISTERS * sizeof(struct cfi_rule)];
-};
-
 static const void *keep(struct intern *pool, const void *data, size_t size)
 {
     u32 id = intern_add(pool, data, size);
     return intern_get(pool, id);
-}
-
-static const struct cfi_row *keep_row(struct intern *pool, const struct cfi_row *row)
-{
-    return keep(pool, row, sizeof *row + row->rule_count * sizeof row->rules[0]);
 }
 
 static const struct cfi_op *keep_expression(struct intern *pool, const Dwarf_Op *ops, size_t count)
@@ -94,6 +83,13 @@ static void find_frame_record(const struct cfi_arch *arch, struct cfi_row *row)
     }
 }
 
+const struct cfi_row *cfi_keep_row(const struct cfi_arch *arch, struct cfi_row *row,
+                                   struct intern *pool)
+{
+    find_frame_record(arch, row);
+    return keep(pool, row, sizeof *row + row->rule_count * sizeof row->rules[0]);
+}
+
 static enum cfi_row_kind decode_frame(const struct cfi_arch *arch, Dwarf_Frame *frame,
                                       struct cfi_row *row, struct intern *pool)
 {
@@ -123,7 +119,6 @@ static enum cfi_row_kind decode_frame(const struct cfi_arch *arch, Dwarf_Frame *
     /* x86-64 has no link register, so there the return address needs a rule. */
     if (arch->machine == EM_X86_64 && !find_rule(row, arch->return_address))
         return CFI_CORRUPT;
-    find_frame_record(arch, row);
     return signal ? CFI_SIGNAL : CFI_CALL;
 }
 
@@ -139,7 +134,7 @@ const struct cfi_row *cfi_decode(const struct cfi_arch *arch, Dwarf_CFI *source,
         dwarf_errno();
         return cfi_bare_row(why && strstr(why, "no matching") ? CFI_MISSING : CFI_CORRUPT, pool);
     }
-    union draft draft;
+    union cfi_draft draft;
     memset(&draft, 0, sizeof draft);
     enum cfi_row_kind kind = decode_frame(arch, frame, &draft.row, pool);
     free(frame);
@@ -147,18 +142,18 @@ const struct cfi_row *cfi_decode(const struct cfi_arch *arch, Dwarf_CFI *source,
         return cfi_bare_row(kind, pool);
     draft.row.kind = kind;
     draft.row.go = go;
-    return keep_row(pool, &draft.row);
+    return cfi_keep_row(arch, &draft.row, pool);
 }
 
 const struct cfi_row *cfi_bare_row(enum cfi_row_kind kind, struct intern *pool)
 {
     struct cfi_row row = {.kind = kind};
-    return keep_row(pool, &row);
+    return keep(pool, &row, sizeof row);
 }
 
 const struct cfi_row *cfi_stub_row(const struct cfi_arch *arch, s32 pushed, struct intern *pool)
 {
-    union draft draft;
+    union cfi_draft draft;
     memset(&draft, 0, sizeof draft);
     draft.row.kind = CFI_CALL;
     draft.row.cfa_register = arch->sp;
@@ -169,5 +164,5 @@ const struct cfi_row *cfi_stub_row(const struct cfi_arch *arch, s32 pushed, stru
         draft.row.rules[0].target = arch->return_address;
         draft.row.rules[0].offset = -8;
     }
-    return keep_row(pool, &draft.row);
+    return cfi_keep_row(arch, &draft.row, pool);
 }

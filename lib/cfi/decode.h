@@ -6,6 +6,16 @@
 #include "base/intern.h"
 #include "cfi/row.h"
 
+/* Room for the largest row. Zeroed whole, so that equal rows are equal bytes. */
+union cfi_draft {
+    struct cfi_row row;
+    u8 room[sizeof(struct cfi_row) + CFI_REGISTERS * sizeof(struct cfi_rule)];
+};
+
+/* Completes a draft, and returns the pool's copy. */
+const struct cfi_row *cfi_keep_row(const struct cfi_arch *arch, struct cfi_row *row,
+                                   struct intern *pool);
+
 /* Never NULL. Rows and their expressions live in `pool`, where equal ones are shared. */
 const struct cfi_row *cfi_decode(const struct cfi_arch *arch, Dwarf_CFI *source, u64 address,
                                  bool go, struct intern *pool);

@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "base/cursor.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "cfi/decode.h"
+#include "cfi/infer.h"
+#include "elf/bare.h"
 
 enum {
     ENTRY_CODE_SIZE = 64, /* _start, up to its last call */
@@ -34,7 +37,9 @@ struct cfi_table {
     size_t load_capacity;
     struct plt plts[PLT_SECTIONS_MAX];
     size_t plt_count;
+    struct ivmap bare_code;
     struct map row_by_address;
+    struct map inferred[2]; /* for interrupted code, and for return addresses */
     struct intern pool;
 };
 
@@ -46,6 +51,18 @@ static void read_segments(struct cfi_table *table)
             continue;
         GROW(table->loads, table->load_capacity, table->load_count + 1);
         table->loads[table->load_count++] = segment;
+    }
+}
+
+static void read_bare_code(struct cfi_table *table, const Elf_Data *data)
+{
+    struct cursor in = data ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
+    while (cursor_left(&in)) {
+        u64 start = cursor_u64(&in);
+        u64 size = cursor_u64(&in);
+        const void *bytes = cursor_take(&in, size);
+        if (bytes)
+            cfi_add_code(table, start, bytes, size);
     }
 }
 
@@ -62,6 +79,8 @@ static void read_sections(struct cfi_table *table)
             continue;
         if (ends_with(name, "debug_frame"))
             table->has_debug_frame = true;
+        else if (strcmp(name, BARE_CODE_SECTION) == 0)
+            read_bare_code(table, elf_rawdata(section, NULL));
         else if (ends_with(name, ".gopclntab"))
             table->go = true;
         else if (starts_with(name, ".plt") && table->plt_count < PLT_SECTIONS_MAX)
@@ -147,7 +166,10 @@ void cfi_close(struct cfi_table *table)
         dwarf_cfi_end(table->eh_frame);
     dwarf_end(table->dwarf);
     elf_end(table->elf);
+    ivmap_free(&table->bare_code);
     map_free(&table->row_by_address);
+    map_free(&table->inferred[false]);
+    map_free(&table->inferred[true]);
     intern_free(&table->pool);
     free(table->memory);
     free(table->loads);
@@ -219,6 +241,21 @@ const struct cfi_row *cfi_row_at(struct cfi_table *table, u64 address)
     struct map_slot *slot = map_put(&table->row_by_address, address);
     if (!slot->pointer)
         slot->pointer = (void *)find_row(table, address);
+    return slot->pointer;
+}
+
+void cfi_add_code(struct cfi_table *table, u64 address, const void *bytes, size_t size)
+{
+    if (address + size > address)
+        ivmap_put(&table->bare_code, (struct interval){address, address + size, 0, (void *)bytes});
+}
+
+const struct cfi_row *cfi_row_from_code(struct cfi_table *table, u64 address, bool after_call)
+{
+    struct map_slot *slot = map_put(&table->inferred[after_call], address);
+    if (!slot->pointer)
+        slot->pointer =
+            (void *)cfi_infer(table->arch, &table->bare_code, address, after_call, &table->pool);
     return slot->pointer;
 }
 

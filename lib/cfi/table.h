@@ -22,5 +22,11 @@ bool cfi_address_of(const struct cfi_table *table, u64 offset, u64 *address);
 /* Never NULL. Also describes PLT stubs and the entry point, which linkers often leave bare. */
 const struct cfi_row *cfi_row_at(struct cfi_table *table, u64 address);
 
+/* For an address whose row is CFI_MISSING: a row worked out from the instructions, if the table has
+ * them and they lead to a return. With `after_call`, `address` is the return address itself. */
+const struct cfi_row *cfi_row_from_code(struct cfi_table *table, u64 address, bool after_call);
+/* Gives it instructions beyond those that the store kept. The bytes are borrowed. */
+void cfi_add_code(struct cfi_table *table, u64 address, const void *bytes, size_t size);
+
 /* The address of a function that the binary defines, or 0. It reads every symbol. */
 u64 cfi_function(const struct cfi_table *table, const char *name);

@@ -1,5 +1,6 @@
 #include "elf/write.h"
 
+#include "elf/bare.h"
 #include "elf/image.h"
 #include "elf/internal.h"
 
@@ -15,6 +16,7 @@ struct draft {
     struct buf note;
     struct buf symbols;
     struct buf strings;
+    struct buf code;
     u8 grade;
 };
 
@@ -93,6 +95,7 @@ static int finish(struct draft *draft, int fd, enum elf_grade grade)
     buf_free(&draft->note);
     buf_free(&draft->symbols);
     buf_free(&draft->strings);
+    buf_free(&draft->code);
     return status;
 }
 
@@ -187,6 +190,11 @@ int elf_write_unwind(int fd, struct elffile *file, struct elffile *debug, const 
     if (elffile_extent(file, ".gopclntab", &extent) ||
         elffile_extent(file, ".data.rel.ro.gopclntab", &extent))
         add_extent(&draft, ".gopclntab", extent.address, extent.size)->sh_flags = SHF_ALLOC;
+    else
+        elffile_bare_code(file, &draft.code);
+    if (draft.code.size)
+        elf_image_add(&draft.image, BARE_CODE_SECTION, SHT_PROGBITS, draft.code.data,
+                      draft.code.size);
 
     if (copy_section(&draft, file, ".eh_frame"))
         copy_section(&draft, file, ".eh_frame_hdr");

@@ -178,6 +178,11 @@ void blocked_find_frame(const struct blocked_thread *thread, u64 regs[UNWIND_REG
             regs[UNWIND_REG_FP] = fp ? fp : UNWIND_REG_UNKNOWN;
             return;
         }
+        /* Go's rows do not mention the frame record, which is at the top of every frame. */
+        if (arch->machine == EM_X86_64 && row->go && row->cfa_offset > 8) {
+            regs[UNWIND_REG_FP] = sp + (u64)row->cfa_offset - 16;
+            return;
+        }
         if (row->frame_record && is_based_on(row, arch->sp)) {
             regs[UNWIND_REG_FP] = sp + (u64)((s64)row->cfa_offset + row->record_offset);
             return;

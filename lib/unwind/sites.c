@@ -89,6 +89,18 @@ void sites_enter(struct sites *sites, const struct cfi_arch *arch, const struct 
     sites->time = who->time;
 }
 
+/* Turns `address` into the one that the binary was linked for. NULL if we lack that binary. */
+static struct cfi_table *table_of(struct sites *sites, const struct interval *mapping, u64 *address)
+{
+    struct binary *binary = binaries_find(&sites->binaries, mapping->value);
+    sites->met_file = true;
+    sites->found_file |= binary != NULL;
+    bool usable =
+        binary && cfi_table_arch(binary->table) == sites->arch &&
+        cfi_address_of(binary->table, *address - mapping->start + mapping->offset, address);
+    return usable ? binary->table : NULL;
+}
+
 static struct site look_up(struct sites *sites, u64 address)
 {
     const struct interval *mapping = ivmap_find(&sites->process->mappings, address);
@@ -99,16 +111,12 @@ static struct site look_up(struct sites *sites, u64 address)
         return (struct site){.kind = SITE_JIT};
 
     struct site site = {.kind = SITE_NATIVE};
-    struct binary *binary = binaries_find(&sites->binaries, image);
-    sites->met_file = true;
-    sites->found_file |= binary != NULL;
-    u64 linked;
-    if (!binary || cfi_table_arch(binary->table) != sites->arch ||
-        !cfi_address_of(binary->table, address - mapping->start + mapping->offset, &linked))
+    struct cfi_table *table = table_of(sites, mapping, &address);
+    if (!table)
         return site;
-    const struct cfi_row *row = cfi_row_at(binary->table, linked);
+    const struct cfi_row *row = cfi_row_at(table, address);
     site.row = row->kind == CFI_MISSING ? NULL : row;
-    if (cfi_is_go(binary->table) && (!site.row || row->go))
+    if (cfi_is_go(table) && (!site.row || row->go))
         site.kind = SITE_GO;
     else if (jit_runtime_of_file(image->path) == JIT_PYTHON)
         site.kind = SITE_PYTHON;
@@ -130,6 +138,14 @@ struct site sites_find(struct sites *sites, u64 address)
         site.row =
             jit_frames_row(&sites->jit, sites->arch, sites->process->pid, sites->time, address);
     return site;
+}
+
+const struct cfi_row *sites_infer(struct sites *sites, u64 address, bool after_call)
+{
+    const struct interval *mapping = ivmap_find(&sites->process->mappings, address);
+    struct cfi_table *table = mapping ? table_of(sites, mapping, &address) : NULL;
+    const struct cfi_row *row = table ? cfi_row_from_code(table, address, after_call) : NULL;
+    return row && row->kind == CFI_CALL ? row : NULL;
 }
 
 bool sites_lack_store(const struct sites *sites)

@@ -30,5 +30,9 @@ void sites_apply(struct sites *sites, const struct record *record);
 void sites_enter(struct sites *sites, const struct cfi_arch *arch, const struct sample_id *who);
 struct site sites_find(struct sites *sites, u64 address);
 
+/* For a site with no row: one worked out from its instructions, or NULL. With `after_call`,
+ * `address` is the return address itself. */
+const struct cfi_row *sites_infer(struct sites *sites, u64 address, bool after_call);
+
 /* Whether walks have met binaries, and the store held not one of them. */
 bool sites_lack_store(const struct sites *sites);

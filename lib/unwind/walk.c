@@ -4,12 +4,13 @@
 
 #include "unwind/snapshot.h"
 
-#define STACK_SIZE_MAX (1ULL << 30)
+#define FRAME_SIZE_MAX (64ULL << 20)
 #define ARM64_ADDRESS_MASK ((1ULL << 48) - 1) /* pointer authentication signs the bits above */
 
 enum step {
     STEP_CALL,
-    STEP_GUESS, /* by a frame pointer that nothing vouches for */
+    STEP_INFERRED, /* by a row worked out from the instructions */
+    STEP_GUESS,    /* by a frame pointer that nothing vouches for */
     STEP_SIGNAL,
     STEP_STOP,
 };
@@ -51,7 +52,7 @@ static u64 frame_pointer(const struct walker *walker)
 
 static bool could_be_on_stack(const struct walker *walker, u64 address)
 {
-    return address % 8 == 0 && address - walker->floor < STACK_SIZE_MAX;
+    return address % 8 == 0 && address - walker->floor < FRAME_SIZE_MAX;
 }
 
 static enum step step_by_row(struct walker *walker, const struct cfi_row *row)
@@ -130,6 +131,48 @@ static bool is_frameless_go(const struct walker *walker)
     return frame_pointer(walker) != walker->floor + (u64)row->cfa_offset - 16;
 }
 
+/* For code with no row. A frame pointer is the last resort: in code that keeps none, it leads past
+ * the true callers. */
+static enum step step_undescribed(struct walker *walker)
+{
+    const struct cfi_row *row =
+        walker->site.kind == SITE_NATIVE || walker->site.kind == SITE_PYTHON
+            ? sites_infer(walker->sites, code_address(walker, walker->frame.pc), !walker->exact)
+            : NULL;
+    if (!row)
+        return step_by_frame_pointer(walker);
+    struct cfi_frame before = walker->frame;
+    u64 floor = walker->floor;
+    enum step taken = step_by_row(walker, row);
+    if (taken == STEP_STOP && walker->walk->end == WALK_CUT)
+        return taken;
+    u64 pc = code_address(walker, walker->frame.pc);
+    if (taken == STEP_CALL && sites_find(walker->sites, pc - 1).kind != SITE_UNMAPPED)
+        return STEP_INFERRED;
+    walker->walk->met_unmapped |= taken == STEP_CALL;
+    walker->frame = before;
+    walker->floor = floor;
+    return step_by_frame_pointer(walker);
+}
+
+/* makecontext gives a fiber the first byte of a function as its return address. */
+static bool is_fiber_base(const struct walker *walker)
+{
+    u64 pc = walker->frame.pc;
+    if (walker->exact || walker->site.row || walker->site.kind != SITE_NATIVE || pc % 16)
+        return false;
+    const struct cfi_row *row = sites_find(walker->sites, pc).row;
+    return row && !row->cfa_expression && row->cfa_register == walker->arch->sp &&
+           row->cfa_offset == 8;
+}
+
+/* The last frame's address follows no call. */
+static void mark_last_exact(struct walk *walk)
+{
+    add(walk, walk->chain[walk->length - 1]);
+    walk->chain[walk->length - 2] = PERF_CONTEXT_USER;
+}
+
 static enum step step(struct walker *walker)
 {
     const struct cfi_row *row = walker->site.row;
@@ -142,7 +185,11 @@ static enum step step(struct walker *walker)
     if (!described && walker->site.kind != SITE_JIT &&
         snapshot_leave_signal(walker->arch, &walker->stack, walker->floor, &walker->frame))
         return STEP_SIGNAL;
-    return described ? step_by_row(walker, row) : step_by_frame_pointer(walker);
+    if (is_fiber_base(walker)) {
+        mark_last_exact(walker->walk);
+        return stop(walker, WALK_OUTERMOST);
+    }
+    return described ? step_by_row(walker, row) : step_undescribed(walker);
 }
 
 /* Makes `pc` the current frame, unless it is not code. */
@@ -166,12 +213,9 @@ static bool enter(struct walker *walker, u64 pc, bool exact)
 /* The handler returns to the trampoline's first byte, which follows no call. */
 static void cross_signal(struct walker *walker)
 {
-    struct walk *walk = walker->walk;
     walker->floor = walker->frame.registers[walker->arch->sp];
-    if (walker->exact)
-        return;
-    add(walk, walk->chain[walk->length - 1]);
-    walk->chain[walk->length - 2] = PERF_CONTEXT_USER;
+    if (!walker->exact)
+        mark_last_exact(walker->walk);
 }
 
 static void walk_snapshot(struct walker *walker)
@@ -192,7 +236,8 @@ static void walk_snapshot(struct walker *walker)
         last = taken;
     }
     /* A guess that leads nowhere may have been a stale word on the stack. */
-    walker->doubtful = last == STEP_GUESS && (walk->end == WALK_FAULT || walk->end == WALK_NO_CFI);
+    walker->doubtful = (last != STEP_CALL && last != STEP_SIGNAL && walk->end == WALK_FAULT) ||
+                       (last == STEP_GUESS && walk->end == WALK_NO_CFI);
 }
 
 static bool keeps_frame_pointer(struct site site)
@@ -213,7 +258,9 @@ static bool join_chain(struct walker *walker, const struct sample *sample, size_
             return false;
         fp = outer;
     }
-    if (fp != frame_pointer(walker))
+    /* Go moves between stacks, and its frame pointers follow. */
+    if (fp != frame_pointer(walker) ||
+        (!could_be_on_stack(walker, fp) && walker->site.kind != SITE_GO))
         return false;
     struct walk *walk = walker->walk;
     size_t before = walk->length;
