@@ -245,7 +245,7 @@ int profile_load(struct profile *profile, struct reader *reader, const struct lo
                             .first_source = profile->source_count,
                             .first_row = profile->row_count,
                             .tasks = tasks_new()};
-    loader.locator = locator_new(profile, loader.tasks, &options->symbols, options->each_address);
+    loader.locator = locator_new(profile, loader.tasks, &options->symbols, options->addresses);
     u32 label = profile_label(profile, options->label, FRAME_LABEL);
     *PROFILE_APPEND(profile, trace) = (struct profile_trace){.label = label, .base = options->base};
     reader_sort(reader);

@@ -17,7 +17,7 @@ struct load_options {
     struct profile_filter filter;
     const char *event; /* NULL for the one with most samples */
 
-    bool each_address; /* a location per address, not per function */
+    enum address_detail addresses;
     bool rows;         /* sum the samples into rows */
     bool timeline;     /* and keep when they fell */
     sample_sink *sink; /* may be NULL */

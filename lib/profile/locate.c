@@ -26,7 +26,7 @@ struct locator {
     struct profile *profile;
     struct symbolizer *symbolizer;
     const struct process *kernel;
-    bool each_address;
+    enum address_detail detail;
     struct intern span_keys; /* ids are indexes into `spans` */
     struct span *spans;
     size_t span_capacity;
@@ -39,13 +39,13 @@ struct locator {
 };
 
 struct locator *locator_new(struct profile *profile, struct tasks *tasks,
-                            const struct symbolize_options *options, bool each_address)
+                            const struct symbolize_options *options, enum address_detail detail)
 {
     struct locator *locator = xcalloc(1, sizeof *locator);
     locator->profile = profile;
     locator->symbolizer = symbolizer_new(tasks, options);
     locator->kernel = tasks_kernel(tasks);
-    locator->each_address = each_address;
+    locator->detail = detail;
     locator->first_mapping = profile->mapping_count;
     locator->epoch = 1;
     return locator;
@@ -152,8 +152,9 @@ static struct span look_up(struct locator *locator, const struct process *proces
     *mapped = place.symbol->kind != CODE_UNMAPPED;
 
     u64 key[] = {(u64)place.symbol->index << 1 | frame->kernel, frame->address, place.file_offset};
+    bool own = locator->detail >= (place.symbol->name ? ADDRESS_EACH : ADDRESS_UNNAMED);
     u32 known = locator->span_keys.count;
-    u32 id = intern_add(&locator->span_keys, key, locator->each_address ? sizeof key : sizeof *key);
+    u32 id = intern_add(&locator->span_keys, key, own ? sizeof key : sizeof *key);
     if (id == known) {
         GROW(locator->spans, locator->span_capacity, (size_t)id + 1);
         locator->spans[id] =

@@ -7,10 +7,9 @@
 
 struct locator;
 
-/* Borrows its arguments. Without `each_address`, the first address seen in a function stands for
- * all of them, which makes for far fewer distinct stacks. */
+/* Borrows its arguments. */
 struct locator *locator_new(struct profile *profile, struct tasks *tasks,
-                            const struct symbolize_options *options, bool each_address);
+                            const struct symbolize_options *options, enum address_detail detail);
 void locator_free(struct locator *locator);
 
 /* Takes every record that is not a sample, after the tasks have. */

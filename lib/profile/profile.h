@@ -46,6 +46,14 @@ struct profile_mapping {
     u64 offset;
 };
 
+/* Which addresses get a location of their own. Elsewhere the first one seen in a function stands
+ * for all of it, which makes for far fewer distinct stacks. */
+enum address_detail {
+    ADDRESS_NONE,
+    ADDRESS_UNNAMED,
+    ADDRESS_EACH,
+};
+
 struct profile_location {
     u32 function;
     u32 mapping;       /* or PROFILE_NONE */

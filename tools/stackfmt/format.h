@@ -8,8 +8,9 @@
 struct view_style {
     size_t width; /* in columns; 0 for no limit */
     bool colour;
-    u64 limit;  /* of lines; 0 for all */
-    bool brief; /* no heading */
+    u64 limit;         /* of lines; 0 for all */
+    bool fills_screen; /* the limit was not asked for */
+    bool brief;        /* no heading */
     bool by_total;
     bool callers;
     const char *focus; /* part of a function's name, or NULL */

@@ -21,7 +21,7 @@ static int load(const struct request *request, const struct recording *recording
     options.verdict = recording->verdict;
     options.base = recording->base;
     options.symbols.store = store;
-    options.each_address = request->format->each_address;
+    options.addresses = request->format->addresses;
     options.timeline = request->page || request->format->write == format_html;
     options.rows = options.timeline || !request->format->sink;
     options.sink = request->format->sink;
@@ -49,6 +49,37 @@ static int check_filters(const struct request *request, const struct profile *pr
     return -ENODATA;
 }
 
+static int check_focus(const char *focus, const struct profile *profile, struct error *err)
+{
+    for (size_t i = 0; i < profile->function_count; i++)
+        if (profile->functions[i].kind != FRAME_LABEL && strstr(profile->functions[i].label, focus))
+            return 0;
+    fail(err, ENODATA, "no function has '%s' in its name", focus);
+    error_fix(err, "--focus takes plain text, in the letter case that --format top shows");
+    return -ENODATA;
+}
+
+/* A sum of samples favours the trace that was sampled more often. */
+static void warn_of_rates(const struct profile *profile)
+{
+    const struct profile_source *first = NULL;
+    for (size_t i = 0; i < profile->source_count && !profile->timed; i++) {
+        const struct profile_source *source = &profile->sources[i];
+        const struct profile_trace *trace = &profile->traces[source->trace];
+        if (trace->base || source->event != trace->event || !source->interval)
+            continue;
+        first = first ? first : source;
+        double factor = (double)source->interval / (double)first->interval;
+        if (source->trace != first->trace && (factor < 0.9 || factor > 1.1)) {
+            msg_warn(
+                "'%s' and '%s' were sampled at different rates, so their samples weigh unequally",
+                profile_label_of(profile, profile->traces[first->trace].label),
+                profile_label_of(profile, trace->label));
+            return;
+        }
+    }
+}
+
 static int write_page(const char *path, struct profile *profile, struct error *err)
 {
     struct output page = {.path = path};
@@ -67,6 +98,9 @@ static int run(const struct request *request, struct profile *profile, struct er
         status = load(request, &request->recordings[i], &view, err);
     if (status == 0 && out.status == 0)
         status = check_filters(request, profile, err);
+    if (status == 0 && request->style.focus)
+        status = check_focus(request->style.focus, profile, err);
+    warn_of_rates(profile);
     if ((status == 0 && out.status == 0) || request->format->sink)
         request->format->write(&view);
     if (output_close(&out, status == 0) < 0 && status == 0) {

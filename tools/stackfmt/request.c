@@ -81,10 +81,11 @@ static const struct format formats[] = {
     {"top", NULL, format_top, .compares = true},
     {"tree", NULL, format_tree, .compares = true},
     {"folded", ".folded", format_folded, .compares = true},
-    {"script", NULL, format_script_end, format_script_sample, .each_address = true},
-    {"perfview", ".data.txt", format_perfview_end, format_perfview_sample, .compares = false},
-    {"pprof", ".pb.gz", format_pprof, .each_address = true},
-    {"pprof", ".pprof", format_pprof, .each_address = true},
+    {"script", NULL, format_script_end, format_script_sample, .addresses = ADDRESS_EACH},
+    {"perfview", ".data.txt", format_perfview_end, format_perfview_sample,
+     .addresses = ADDRESS_UNNAMED},
+    {"pprof", ".pb.gz", format_pprof, .addresses = ADDRESS_EACH},
+    {"pprof", ".pprof", format_pprof, .addresses = ADDRESS_EACH},
     {"speedscope", ".speedscope.json", format_speedscope, .compares = false},
     {"html", ".html", format_html, .compares = true},
 };
@@ -273,9 +274,9 @@ static void settle_terminal(const struct parser *parser)
     style->width = parser->width != UNSET ? parser->width : columns;
     style->colour = terminal && cli_colour(STDOUT_FILENO);
     /* The heaviest functions come first, and must not scroll away. */
+    style->fills_screen = style->limit == UNSET && terminal && request->format->write == format_top;
     if (style->limit == UNSET)
-        style->limit =
-            terminal && request->format->write == format_top ? MAX(size.ws_row, 24) - 6 : 0;
+        style->limit = style->fills_screen ? MAX(size.ws_row, 24) - 6 : 0;
     if (terminal &&
         (request->format->write == format_pprof || request->format->write == format_html))
         cli_misuse("will not write %s to a terminal: add --output FILE", request->format->name);

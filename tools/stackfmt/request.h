@@ -8,7 +8,7 @@ struct format {
     const char *extension; /* of an --output that implies it */
     void (*write)(struct view *view);
     sample_sink *sink; /* if it has one, it needs no rows */
-    bool each_address;
+    enum address_detail addresses;
     bool compares;
 };
 

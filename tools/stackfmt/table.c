@@ -40,12 +40,12 @@ static void put_side(struct view *view, bool base)
 {
     const struct profile *profile = view->profile;
     struct buf line = {0}, labels = {0};
-    const char *event = "";
+    const char *event = NULL;
     for (size_t i = 0; i < profile->trace_count; i++) {
         const struct profile_trace *trace = &profile->traces[i];
         if (trace->base != base || !trace->samples)
             continue;
-        event = trace->event;
+        event = !event || event == trace->event ? trace->event : "several events";
         buf_printf(&labels, "%s%s", labels.size ? ", " : "",
                    profile_label_of(profile, trace->label));
         if (!base && profile_sums(profile))

@@ -81,7 +81,7 @@ static size_t rank(const struct view *view, struct tally *tallies, const u64 who
         tallies[kept++] = tally;
     }
     qsort(tallies, kept, sizeof *tallies, by_rank);
-    return style->limit ? MIN(kept, style->limit) : kept;
+    return kept;
 }
 
 static void put_titles(struct view *view, int module_width)
@@ -147,7 +147,8 @@ void format_top(struct view *view)
     const u64 wholes[2] = {profile_total(profile, false), profile_total(profile, true)};
     struct tally *tallies = xcalloc(profile->function_count, sizeof *tallies);
     count(profile, tallies);
-    size_t shown = rank(view, tallies, wholes);
+    size_t ranked = rank(view, tallies, wholes);
+    size_t shown = view->style.limit ? MIN(ranked, view->style.limit) : ranked;
 
     size_t module_width = strlen("module");
     for (size_t i = 0; i < shown; i++)
@@ -159,5 +160,7 @@ void format_top(struct view *view)
         put_titles(view, (int)module_width);
     for (size_t i = 0; i < shown && output_drain(view->out); i++)
         put_line(view, &tallies[i], wholes, module_width);
+    if (view->style.fills_screen && shown < ranked)
+        buf_printf(&view->out->text, "%zu more: --limit 0 shows all\n", ranked - shown);
     free(tallies);
 }
