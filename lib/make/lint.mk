@@ -1,7 +1,7 @@
 # Linters. Each C file has a stamp, so a second run looks only at what changed.
 
 C_FILES := $(wildcard lib/*/*.[ch] tools/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
-TIDY_FILES := $(LIB_SOURCES) $(TOOL_SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c)
+TIDY_FILES := $(LIB_SOURCES) $(TOOL_SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c tests/bench/*.c)
 SH_FILES := $(wildcard bin/collect bin/kubectl-collect install.sh lib/*/*.sh tests/*.sh tests/*/*.sh)
 BASH_FILES := $(wildcard .ci/run tests/*.bats tests/*/*.bats tests/*/*.bash share/*/*.bash)
 

@@ -14,3 +14,7 @@ BENCHES ?= $(filter-out %/common.sh,$(wildcard tests/bench/*.sh))
 bench: test-packages
 	@$(MAKE) -s $(JOBS) all
 	@status=0; for bench in $(BENCHES); do sh $$bench || status=1; done; exit $$status
+
+$(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
