@@ -57,7 +57,7 @@ static void note_findings(const struct script *script, const char *label)
         "skipped %" PRIu64 " line%s of '%s' that 'perf script' would not print, "
         "from line %" PRIu64,
         script->skipped_lines, script->skipped_lines == 1 ? "" : "s", label, script->first_skipped);
-    char *cut = xformat("'%s' is truncated: its last line was left out", label);
+    char *cut = xformat("'%s' is truncated: its last sample may be missing", label);
     if (script->skipped_lines)
         note_problem("skipped-lines", skipped, "keep perf's messages out of the text");
     if (script->cut_short)

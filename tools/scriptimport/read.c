@@ -23,6 +23,7 @@ enum state {
 struct gatherer {
     struct script *script;
     u64 line_number;
+    char line_end;
     enum state state;
     struct script_sample sample;
     struct buf chain;
@@ -101,7 +102,7 @@ static void begin_sample(struct gatherer *gatherer, const struct sample_line *li
 {
     struct script *script = gatherer->script;
     end_sample(gatherer);
-    if (starts_with(line->rest, "PERF_RECORD_")) {
+    if (starts_with(line->event.size ? line->event.text : line->rest, "PERF_RECORD_")) {
         if (starts_with(line->rest, "PERF_RECORD_LOST lost "))
             script->lost += strtoull(strrchr(line->rest, ' '), NULL, 10);
         gatherer->state = IN_OTHER_RECORD;
@@ -166,7 +167,8 @@ static void take_comment(struct script *script, const char *line)
 
 static void take_line(struct gatherer *gatherer, const char *line)
 {
-    static const struct sample_line nobody = {.pid = -1, .tid = -1, .cpu = -1, .rest = ""};
+    static const struct sample_line nobody = {
+        .comm = {"unknown", sizeof "unknown" - 1}, .pid = -1, .tid = -1, .cpu = -1, .rest = ""};
     struct sample_line sample;
     struct frame_line frame;
     bool open = gatherer->state != BETWEEN_SAMPLES, indented = isblank((u8)*line);
@@ -210,25 +212,36 @@ static void take_bytes(struct gatherer *gatherer, char *line, size_t size)
 static void take_last_bytes(struct gatherer *gatherer, struct buf *rest)
 {
     char *line = buf_cstr(rest);
-    while (rest->size && isspace((u8)line[rest->size - 1]))
-        line[--rest->size] = '\0';
     if (!rest->size)
         return;
+    while (rest->size && isspace((u8)line[rest->size - 1]))
+        line[--rest->size] = '\0';
     struct frame_line frame;
     bool is_frame = script_parse_frame(line, &frame);
     bool whole = is_frame && *line == '\t' ? frame.has_module || !gatherer->modules_are_given
-                                           : ends_with(line, ")") || *line == '#';
+                                           : ends_with(line, ")") || *line == '#' || !*line;
     if (whole)
         take_bytes(gatherer, line, rest->size);
+    else if (*line == '\t' || (is_frame && *line == ' '))
+        gatherer->state = IN_OTHER_RECORD; /* its stack has lost its root */
     gatherer->script->cut_short = !whole;
+}
+
+/* A CR before an LF is trimmed as a space. */
+static char find_line_end(const struct buf *text)
+{
+    bool has_return = text->size && memchr(text->data, '\r', text->size - 1);
+    return has_return && !memchr(text->data, '\n', text->size) ? '\r' : '\n';
 }
 
 /* Takes the whole lines, and leaves the rest: of a line that is too long, just enough to tell. */
 static void take_lines(struct gatherer *gatherer, struct buf *text, size_t searched)
 {
     char *start = (char *)text->data, *end = start + text->size;
+    if (!gatherer->line_number)
+        gatherer->line_end = find_line_end(text);
     for (char *from = start + searched, *newline;
-         (newline = memchr(from, '\n', (size_t)(end - from)));) {
+         (newline = memchr(from, gatherer->line_end, (size_t)(end - from)));) {
         take_bytes(gatherer, start, (size_t)(newline - start));
         from = start = newline + 1;
     }

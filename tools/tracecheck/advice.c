@@ -106,6 +106,12 @@ static bool already_explained(const struct verdict *verdict, enum flaw flaw, boo
     return flaw == UNNAMED_KERNEL && verdict_has_problem(verdict, remedies[flaw].code);
 }
 
+static bool is_dotnet_runtime(const char *module)
+{
+    return starts_with(path_leaf(module), "libcoreclr.") ||
+           starts_with(path_leaf(module), "libclr");
+}
+
 static void explain(struct verdict *verdict, const struct shortfall *first, u64 samples)
 {
     struct remedy remedy = remedies[first->flaw];
@@ -115,6 +121,9 @@ static void explain(struct verdict *verdict, const struct shortfall *first, u64 
         remedy = (struct remedy){
             "missing-symbols", "have no name in the text: they are in ", "",
             "record with 'collect start', or run 'perf script' again where the symbols are"};
+    else if (first->flaw == UNNAMED_STRIPPED && is_dotnet_runtime(first->module))
+        remedy.fix = "fetch the runtime's debug files with 'dotnet symbol --symbols -o DIR "
+                     "PATH/lib*.so', and give them to 'collect view --symbols DIR'";
 
     struct buf cause = {0};
     buf_printf(&cause, "%.1f%% of samples %s", verdict_share(verdict, samples), remedy.before);
