@@ -15,7 +15,7 @@ setup_file() {
 
 teardown() {
     common_teardown
-    container_teardown
+    containers_teardown
 }
 
 # start_workload [spin]: it waits for the file "go". Sets APP.

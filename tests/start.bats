@@ -9,10 +9,11 @@ load helpers/mainjob
 @test "--duration stops by itself, and the name defaults to the host and the time" {
     spawn_hot
     run -0 collect start --pid "$HOT" --duration 0.5
-    local archives=(*-"$(date +%Y)"[0-9][0-9][0-9][0-9]-[0-9]*.trace.zip)
-    [ -f "${archives[0]}" ]
-    contains "$output" "saved ${archives[0]}"
-    [ "$(stat -c %a "${archives[0]}")" = 600 ]
+    local archive
+    archive=$(echo *.trace.zip)
+    [[ $archive =~ ^.+-[0-9]{8}-[0-9]+\.trace\.zip$ ]]
+    contains "$output" "saved $archive"
+    [ "$(stat -c %a "$archive")" = 600 ]
 }
 
 @test "--rate and --event are what is recorded" {
