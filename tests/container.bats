@@ -22,7 +22,7 @@ setup() {
 
 @test "a container's user, capabilities, limits and mounts are those asked for" {
     container_start --uid 1000 --read-only --tmpfs /data:noexec --rlimit MEMLOCK=0 --env 'A=b c'
-    run container_exec sh -c 'id -u; ulimit -l; printenv A || env; grep CapEff /proc/self/status'
+    run container_exec sh -c 'id -u; ulimit -l; env; grep CapEff /proc/self/status'
     [ "${lines[0]} ${lines[1]}" = "1000 0" ]
     contains "$output" "b c"
     contains "$output" 0000000000000000

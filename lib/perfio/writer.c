@@ -127,6 +127,11 @@ static void complete_file(struct writer *writer)
     free(writer->layout);
 }
 
+void writer_give_up(struct writer *writer)
+{
+    writer->begun = true;
+}
+
 int writer_close(struct writer *writer, struct error *err)
 {
     if (!writer->begun)

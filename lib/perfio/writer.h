@@ -23,3 +23,5 @@ u64 writer_size(const struct writer *writer);
 int writer_flush(struct writer *writer, struct error *err);
 /* Completes the output and frees the writer. */
 int writer_close(struct writer *writer, struct error *err);
+/* For a filter that failed: if it has written nothing, not even a header is left. */
+void writer_give_up(struct writer *writer);

@@ -37,11 +37,15 @@ const struct cfi_arch *snapshot_arch(const char *name, const struct perf_event_a
     return strcmp(name, "aarch64") == 0 || strcmp(name, "arm64") == 0 ? &cfi_arm64 : NULL;
 }
 
-static void set_register(struct cfi_frame *frame, unsigned number, u64 value)
+static void set_register(const struct cfi_arch *arch, struct cfi_frame *frame, unsigned number,
+                         u64 value)
 {
     if (number == PC)
         frame->pc = value;
-    else if (number < CFI_REGISTERS && value != UNWIND_REG_UNKNOWN)
+    /* x86-64 numbers rip as its return address, and the rows of PLT stubs read it. */
+    if (number == PC && arch->machine == EM_X86_64)
+        number = arch->return_address;
+    if (number < CFI_REGISTERS && value != UNWIND_REG_UNKNOWN)
         cfi_set(frame, number, value);
 }
 
@@ -56,7 +60,7 @@ bool snapshot_load(const struct cfi_arch *arch, u64 register_mask, const struct 
         unsigned number = (unsigned)__builtin_ctzll(register_mask);
         if (arch->machine == EM_X86_64)
             number = number < COUNT_OF(x86_in_sample) ? x86_in_sample[number] : NONE;
-        set_register(frame, number, u64_at(sample->regs, i));
+        set_register(arch, frame, number, u64_at(sample->regs, i));
     }
     if (!frame->pc || !cfi_knows(frame, arch->sp))
         return false;
@@ -86,7 +90,7 @@ bool snapshot_leave_signal(const struct cfi_arch *arch, const struct cfi_stack *
     for (unsigned i = 0; i < count; i++) {
         u64 value = 0;
         cfi_read(stack, at + i * sizeof value, &value);
-        set_register(frame, x86 ? x86_in_signal[i] : i, value);
+        set_register(arch, frame, x86 ? x86_in_signal[i] : i, value);
     }
     return true;
 }

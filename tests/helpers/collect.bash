@@ -69,7 +69,10 @@ has_no_members() { [ -z "$(session_members "$1")" ]; }
 # The last recording left no process, no FIFO and no working folder.
 left_nothing() {
     has_no_members "$COLLECT_PID" || fail "still running: $(session_members "$COLLECT_PID")" || return
-    [ -z "$(find . -type p -o -name '*.partial')" ] || fail "left behind: $(find . -type p -o -name '*.partial')"
+    local left
+    # A .NET workload has FIFOs of its own.
+    left=$(find . -type p ! -name 'clr-debug-pipe-*' -o -name '*.partial')
+    [ -z "$left" ] || fail "left behind: $left"
 }
 
 # stage_pid TOOL: the process of that stage of the last recording.

@@ -105,10 +105,11 @@ static int run(const struct request *request, struct reader *reader, struct stam
     options->keeper = request->ids_only ? NULL : keeper_new(options->store);
 
     int status = 0;
-    if (stamp_stream(reader, writer, options, &err) < 0)
+    if (stamp_stream(reader, writer, options, &err) < 0) {
         status = msg_report(&err);
-    /* An input that was refused leaves no output at all. */
-    if ((!status || writer_size(writer)) && writer_close(writer, &err) < 0)
+        writer_give_up(writer);
+    }
+    if (writer_close(writer, &err) < 0)
         status = msg_report(&err);
     if (options->keeper && keeper_finish(options->keeper, &err) < 0)
         status |= report_store_failure(&err);

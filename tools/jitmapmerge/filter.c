@@ -222,6 +222,8 @@ int jit_filter(const struct jit_filter_options *options, struct error *err)
         .given_count = options->given_count,
     };
     int status = run(&filter, err);
+    if (status < 0)
+        writer_give_up(filter.output);
     int written = writer_close(filter.output, status < 0 ? NULL : err);
     if (filter.copy)
         writer_close(filter.copy, NULL);

@@ -42,6 +42,8 @@ TOOL_MAIN(stackwalk)
 
     char *store = store_locate(store_option);
     int status = stackwalk_stream(reader, writer, store, &err) < 0 ? msg_report(&err) : 0;
+    if (status)
+        writer_give_up(writer);
     if (writer_close(writer, &err) < 0)
         status = msg_report(&err);
     reader_close(reader);

@@ -74,6 +74,8 @@ TOOL_MAIN(waittime)
 
     int status = waittime_filter(reader, writer, live ? &target : NULL, off_cpu, &err);
     status = status < 0 ? msg_report(&err) : 0;
+    if (status)
+        writer_give_up(writer);
     int closed = writer_close(writer, &err);
     if (closed < 0)
         status = closed == -EPIPE ? 1 : msg_report(&err);
