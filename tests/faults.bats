@@ -85,11 +85,23 @@ finish_has_all_but_a_second() {
         kill -KILL -- "-$PID" 2>/dev/null || true
         wait_until has_no_members "$PID"
         [ ! -e t.trace.zip ] || unzip -tq t.trace.zip
-        ((pause < 20000)) || fail "$(<said)"
+        ((pause < 15000)) || fail "$(<said)"
         pause=$((pause * 5 / 4 + 5))
     done
     fold t
     between 500 "$(weight t.folded 'hot_[ab]')" 100000
+}
+
+@test "a finish that was killed just after its archive appeared can be run again" {
+    record_a_while
+    kill -KILL -- "-$COLLECT_PID"
+    wait_until has_no_members "$COLLECT_PID"
+    cp -a t.trace.partial copy
+    collect finish t
+    mv copy t.trace.partial
+    run -0 collect finish t
+    contains "$output" 'saved t.trace.zip'
+    left_nothing
 }
 
 @test "an interrupted recording is not overwritten, and a running one is not finished" {

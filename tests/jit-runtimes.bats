@@ -46,7 +46,7 @@ launch_for() {
     record_pid t "$PID" 600
     fold t
     between 20 "$(share t.folded 'Hot::Bcl.*System.Number::')" 100
-    between 95 "$(verdict t .named_percent)" 100
+    jit_is_named t
 }
 
 @test "on JitHeavy at most 0.1% of generated methods are misnamed" {
@@ -60,7 +60,7 @@ launch_for() {
         right=$((right + $(weight t.folded "^w$thread;.*gen_${thread}_")))
     done
     between 99.9 "$(awk "BEGIN { print 100 * $right / $(weight t.folded gen_) }")" 100
-    between 95 "$(verdict t .named_percent)" 100
+    jit_is_named t
 }
 
 @test "Java attached with no options is named, and told about its frame pointers" {
@@ -83,8 +83,9 @@ launch_for() {
 }
 
 @test "launched Java shows its functions under their callers" {
-    hot_java
-    launch_for 900 "${HOT[@]}"
+    # A caller has a name only once it is compiled.
+    hot_java -XX:Tier3InvocationThreshold=10 -XX:Tier0InvokeNotifyFreqLog=2
+    launch_for 1200 "${HOT[@]}"
     between 10 "$(share t.folded 'Hot.outer.*hot_a')" 100
     between 3 "$(share t.folded 'Hot.outer.*hot_b')" 100
 }

@@ -70,7 +70,7 @@ took_under() {
     stop_recording
     left_no_logs "$PID"
     run ! is_logging "$PID"
-    between 95 "$(verdict second .named_percent)" 100
+    jit_is_named second
 }
 
 @test "a killed driver leaves no log on, and finish still has the names" {

@@ -64,14 +64,14 @@ serve() {
     program=$(workload inlined.c -fno-omit-frame-pointer -no-pie)
     objcopy --strip-all "$program" app
     cp "$program" symbols
-    profile -- ./app
+    profile --event cpu-clock:u -- ./app
     # For each distinct leaf in the program: its address, then each frame's function and line.
     collect view t.trace.zip --symbols symbols --inline --lines --format script | awk '
         /^[^\t ]/ { leaf = ""; open = 1 }
+        open && /^\t/ && $NF !~ /inlined|\/app\)$/ { open = 0 }
         open && /^\t/ { if (!leaf) leaf = $1; sub(/\+0x.*/, "", $2); leaf = leaf " " $2; last = $NF }
         open && /^ / { leaf = leaf " " $1 }
-        open && /^ / && last != "(inlined)" { open = 0; if (last ~ /\/app\)$/) print leaf }
-        open && /^\t/ && last !~ /inlined|\/app\)$/ { open = 0 }' | sort -u >leaves
+        open && /^ / && last != "(inlined)" { open = 0; if (last ~ /\/app\)$/) print leaf }' | grep outermost | sort -u >leaves
     between 3 "$(wc -l <leaves)" 1000
     local offset frames base
     base=$(readelf -lW app | awk '$1 == "LOAD" { print $3; exit }')

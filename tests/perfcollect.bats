@@ -114,7 +114,7 @@ ring_bytes() {
 }
 
 @test "-gccollectonly, -gconly and -gcwithheap each record their events, and no samples" {
-    local surviving='DotNETRuntime/21$' # GCBulkSurvivingObjectRanges
+    local surviving=GCBulkSurvivingObjectRanges
     record_events -GCCollectOnly
     [ "$(events GCStart)/$(events MethodLoad)/$(events "$surviving")" = 20/0/0 ]
     has_no_samples

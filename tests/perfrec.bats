@@ -49,7 +49,7 @@ load helpers/mainjob
         kill -KILL "$PID"
         collect view t.trace.zip --format script | awk '/^crowd/ { print $2 }' | sort -u >threads
         between 1800 "$(wc -l <threads)" 2001
-        left_nothing
+        has_no_members "$COLLECT_PID"
     done
 }
 

@@ -90,10 +90,13 @@ problem() { jq -r --arg code "$1" ".problems[] | select(.code == \$code).$2" <<<
 
 @test "doctor fits one screen under busybox ash, and leaves no file" {
     container_start --root host --seccomp default --env HOME=/out
+    files() { find "$CONTAINER_ROOT/tmp" "$CONTAINER_OUT"; }
+    local before
+    before=$(files)
     run -0 container_exec busybox ash "$ROOT/bin/collect" doctor --pid 1
     ((${#lines[@]} <= 24))
     contains "$output" "would use the ptrace recorder"
-    [ -z "$(find "$CONTAINER_ROOT/tmp" "$CONTAINER_OUT" -mindepth 1)" ]
+    [ "$(files)" = "$before" ]
 }
 
 # Records a second of the container's first process. The messages are in ./said.

@@ -33,7 +33,7 @@ is_whole() { between "$2" "$(verdict "$1" .whole_stack_percent)" 100; }
         between 99 "$(share t.folded ';main;repeat;in_qsort;.*qsort.*;compare' ';compare')" 100
         between 99 "$(share t.folded ';repeat;in_signal;.*raise;.*;handler;spin' ';handler;spin')" 100
         between 99 "$(share t.folded ';repeat;in_alloca;realigned' ';realigned')" 100
-        between 99 "$(share t.folded ';repeat;' 'clock_gettime')" 100
+        between 99 "$(share t.folded ';repeat;.*clock_gettime' 'clock_gettime')" 100
     done
 }
 
@@ -106,7 +106,7 @@ has_sampled_a_stub() {
 @test "a garbage stack ends that walk alone, with no invented frame" {
     attach t 800 --recorder builtin -- "$(workload stacks.c)" 600 qsort garbage
     between 99 "$(share t.folded '^stacks;scribble;spin' 'scribble;spin')" 100
-    between 99 "$(share t.folded ';main;' ';compare')" 100
+    between 99 "$(share t.folded ';main;.*;compare' ';compare')" 100
     local broken
     broken=$(share t.folded 'scribble')
     between "$((98 - ${broken%.*}))" "$(verdict t .whole_stack_percent)" "$((101 - ${broken%.*}))"

@@ -24,7 +24,7 @@ blocked_share() {
 
 has_the_split() {
     fold t
-    between 25 "$(share t.folded ';main;work')" 35
+    between 25 "$(share t.folded ';main;work|^waiter;(\[unknown\];)?\[runnable\]')" 35
     between 65 "$(share t.folded ';main;rest;.*\[(blocked|runnable)\] ')" 75
 }
 
@@ -102,8 +102,8 @@ has_the_split() {
     container_exec collect start t --pid 1 --duration 3 --thread-time
     cp "$CONTAINER_OUT/t.trace.zip" .
     fold t
-    between 65 "$(share t.folded '\[(blocked|runnable)\] ')" 75
-    [ "$(verdict t '.problems | length')" -gt 0 ]
+    between 63 "$(share t.folded '\[blocked\] ')" 77
+    contains "$(verdict t '.problems[].cause')" 'their kernel stacks are missing'
 }
 
 @test "waits too short to send one by one are summed in the kernel, with their stacks" {

@@ -5,8 +5,8 @@ static const char *const layouts[] = {
     [1] = "GCStart Count:u Depth:u Reason:u Type:u",
     [2] = "GCEnd Count:u Depth:u",
     [3] = "GCRestartEEEnd",
-    [4] = "GCHeapStats Gen0Size:U Gen0Promoted:U Gen1Size:U Gen1Promoted:U Gen2Size:U "
-          "Gen2Promoted:U LargeSize:U LargePromoted:U",
+    [4] = ("GCHeapStats Gen0Size:U Gen0Promoted:U Gen1Size:U Gen1Promoted:U Gen2Size:U "
+           "Gen2Promoted:U LargeSize:U LargePromoted:U"),
     [7] = "GCRestartEEBegin",
     [8] = "GCSuspendEEEnd",
     [9] = "GCSuspendEEBegin Reason:u Count:u",

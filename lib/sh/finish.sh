@@ -85,6 +85,14 @@ finish_choose_output() {
     OUTPUT=${OUTPUT#"$PWD"/}
 }
 
+# Whether an earlier attempt wrote $OUTPUT, and was killed before it could clear up.
+finish_owns_output() {
+    [ -f "$OUTPUT" ] && finish_id=$(grep '^fact.id.' "$PERFPIPE_NOTES") || return
+    rm -rf "$WORK/earlier"
+    "$BIN/tracezip" unpack --lean -- "$OUTPUT" "$WORK/earlier" >/dev/null 2>&1 &&
+        "$BIN/tracezip" notes "$WORK/earlier" | grep -qxF "$finish_id"
+}
+
 verb_finish() {
     load place
     load state
@@ -94,6 +102,7 @@ verb_finish() {
         "end it with 'collect stop $(quoted "$NAME")'"
     [ -w "$WORK" ] || die "cannot write in '$WORK'" "copy that folder to a place where you can"
     finish_choose_output
+    ! finish_owns_output || FORCE=1
     place_check_output
     state_own "$WORK"
     # After the driver alone was killed, the stages drain by themselves.

@@ -126,12 +126,16 @@ place_make_work() {
     [ -z "$FORCE" ] || : >"$WORK/force"
     [ -z "$EVENTS_ONLY" ] || : >"$WORK/events-only"
     : >"$PERFPIPE_NOTES"
+    { read -r place_id </proc/sys/kernel/random/uuid; } 2>/dev/null || place_id=$$-$(date +%s)
+    note_fact id "$place_id"
     state_link
 }
 
 place_remove_work() {
     [ -n "$WORK" ] || return 0
     state_unlink
+    # Half a recording must not pass for one that was interrupted.
+    ! mv "$WORK" "$WORK.$$" 2>/dev/null || WORK=$WORK.$$
     rm -rf "$WORK"
     WORK=
 }

@@ -162,7 +162,7 @@ int store_end(struct atomic_file *file, int status, struct error *err)
 int store_add_jit(const char *store, const struct build_id *id, const struct symtab *table,
                   struct error *err)
 {
-    struct atomic_file file;
+    struct atomic_file file = {.fd = -1};
     int status = store_begin(store, id, STORE_ELF, &file, err);
     return status < 0 ? status : store_end(&file, elf_write_jit(file.fd, id, table), err);
 }

@@ -56,6 +56,12 @@ jit_problems() {
 
 has_no_jit_problems() { [ -z "$(jit_problems "$1")" ] || fail "$(jit_problems "$1")"; }
 
+# jit_is_named NAME: 95% of the samples have a name, but for those in .NET's stripped libraries.
+jit_is_named() {
+    between 95 "$(verdict "$1" '.named_percent +
+        ([.unnamed_modules[] | select(.module | test("/lib(coreclr|clrjit).so$")).percent] | add)')" 101
+}
+
 # A killed runtime leaves its sockets and logs.
 remove_runtime_files() {
     local pid

@@ -136,6 +136,18 @@ static void print_chain(const char *whose, const struct chain *chain)
     fputc('\n', stderr);
 }
 
+static bool follows_sigreturn(Dwfl *dwfl, u64 address)
+{
+    Dwarf_Addr bias;
+    Dwarf_Frame *frame = NULL;
+    bool signal = false;
+    Dwarf_CFI *cfi = dwfl_module_eh_cfi(dwfl_addrmodule(dwfl, address), &bias);
+    if (cfi && dwarf_cfi_addrframe(cfi, address - bias - 1, &frame) == 0)
+        dwarf_frame_info(frame, NULL, NULL, &signal);
+    free(frame);
+    return signal;
+}
+
 static bool agrees(Dwfl *dwfl, const struct sample *walked)
 {
     struct chain ours = {0}, theirs = {0};
@@ -144,6 +156,9 @@ static bool agrees(Dwfl *dwfl, const struct sample *walked)
             ours.frames[ours.length++] = frames.address;
     dwfl_getthread_frames(dwfl, 1, add_frame, &theirs);
     if (memcmp(&ours, &theirs, sizeof ours) == 0)
+        return true;
+    /* A thread inside rt_sigreturn is just past the trampoline's row, and libdwfl gives up. */
+    if (theirs.length == 1 && ours.frames[0] == theirs.frames[0] && follows_sigreturn(dwfl, theirs.frames[0]))
         return true;
     print_chain("stackwalk:", &ours);
     print_chain("libdwfl:  ", &theirs);

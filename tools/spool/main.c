@@ -129,15 +129,23 @@ static void tick(struct spool *spool)
                 (unsigned long long)losses_total(&spool->losses));
 }
 
+/* Pid 0 is the idle task, or a process outside our pid namespace. A thread in its last moments has
+ * pid -1, whichever namespace it was in. */
+static bool is_foreign(const struct record *record)
+{
+    if (!record->time || record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_THROTTLE)
+        return false;
+    pid_t pid = record_who(record).pid;
+    return pid == 0 || (pid == -1 && record->type == PERF_RECORD_SAMPLE);
+}
+
 static void keep(struct spool *spool, const struct record *record)
 {
     if (record->type == RECORD_FINISHED_ROUND || record->type == RECORD_FINISHED_INIT) {
         become_ready(spool);
         tick(spool);
     }
-    /* Pid 0 is the idle task, or a process outside our pid namespace: neither is ours to keep. */
-    if (spool->full || (record->time && record->type != PERF_RECORD_LOST &&
-                        record->type != PERF_RECORD_THROTTLE && record_who(record).pid == 0))
+    if (spool->full || is_foreign(record))
         return;
     if (writer_size(spool->writer) + record->size > spool->max_size) {
         reach_limit(spool, "max-size", "it reached its size limit",

@@ -35,13 +35,14 @@ void format_folded(struct view *view)
     unsigned origin = profile_sums(profile) && !compares ? PATH_ORIGIN : 0;
     struct paths paths = paths_of(profile, origin | PATH_THREAD | PATH_MARKER | PATH_BY_LABEL);
     size_t *starts = spell_labels(profile, &labels);
+    const char *spelled = buf_cstr(&labels);
 
     qsort(paths.all, paths.count, sizeof *paths.all, by_weight);
     for (size_t i = 0; i < paths.count && output_drain(view->out); i++) {
         const struct path *path = &paths.all[i];
         for (size_t level = 0; level < path->depth; level++) {
             const size_t *start = &starts[path->functions[level]];
-            buf_add(text, labels.data + start[0], start[1] - start[0]);
+            buf_add(text, spelled + start[0], start[1] - start[0]);
         }
         text->data[text->size - 1] = ' ';
         if (compares) {
