@@ -90,6 +90,7 @@ view_guard_output() {
 }
 
 # Has stackfmt judge the options before any trace is unpacked, and settle view_format.
+# shellcheck disable=SC2120 # it sets its own arguments
 view_check_options() {
     case $view_graph in
     caller) view_keep view_options --callees ;;
@@ -136,6 +137,7 @@ view_add() {
     view_keep view_inputs --store "$TRACE_STORE" --title "$view_label" "$1" "$TRACE_DATA"
 }
 
+# shellcheck disable=SC2120 # it sets its own arguments
 view_with_stackfmt() {
     view_check_options
     view_inputs='' view_labels='' view_summarises=''

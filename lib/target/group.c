@@ -134,7 +134,7 @@ int group_resolve(struct target *target, struct error *err)
     struct cgroup_mounts mounts = {0};
     cgroup_mounts_read(&mounts);
     int status = target->container ? find_container(target, &mounts, err) : 0;
-    if (status == 0)
+    if (status == 0 && target->cgroup)
         status = place_cgroup(target, &mounts, err);
     cgroup_mounts_free(&mounts);
     return status;

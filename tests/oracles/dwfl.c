@@ -158,7 +158,8 @@ static bool agrees(Dwfl *dwfl, const struct sample *walked)
     if (memcmp(&ours, &theirs, sizeof ours) == 0)
         return true;
     /* A thread inside rt_sigreturn is just past the trampoline's row, and libdwfl gives up. */
-    if (theirs.length == 1 && ours.frames[0] == theirs.frames[0] && follows_sigreturn(dwfl, theirs.frames[0]))
+    if (theirs.length == 1 && ours.frames[0] == theirs.frames[0] &&
+        follows_sigreturn(dwfl, theirs.frames[0]))
         return true;
     print_chain("stackwalk:", &ours);
     print_chain("libdwfl:  ", &theirs);

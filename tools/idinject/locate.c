@@ -217,11 +217,10 @@ enum finding locate(struct locator *locator, const struct wanted *wanted, struct
     /* A JIT maps one memfd thousands of times, and a build-id needs proving only once. */
     bool is_memfd = starts_with(mmap->path, "/memfd:");
     bool settled = *last && (mmap->id.size || (is_memfd && !locator->files[*last - 1].id.size));
-    if (!settled && search_everywhere(&search)) {
-        *last = search.found + 1;
-    } else if (search.changed) {
+    bool found = !settled && search_everywhere(&search);
+    if (!found && search.changed) {
         *last = 0;
-    } else if (!*last && try_memory(&search)) {
+    } else if (found || (!*last && try_memory(&search))) {
         *last = search.found + 1;
     } else if (!*last && is_memfd) {
         file_at(locator, "", 0, &search.found);

@@ -195,13 +195,17 @@ void jit_capture_record(struct jit_capture *capture, const struct record *record
             record->event->attr.use_clockid && record->event->attr.clockid == CLOCK_MONOTONIC;
     if (mmap_parse(record, &mmap)) {
         take_mapping(capture, &mmap, record->time);
-    } else if (!capture->search || !record->time) {
         return;
-    } else if (comm_parse(record, &comm) && comm.exec) {
+    }
+    if (!capture->search || !record->time)
+        return;
+    if (comm_parse(record, &comm) && comm.exec) {
         take_beginning(capture, comm.pid, record->time);
-    } else if (!task_parse(record, &task) || task.pid != task.tid) {
         return;
-    } else if (record->type == PERF_RECORD_FORK) {
+    }
+    if (!task_parse(record, &task) || task.pid != task.tid)
+        return;
+    if (record->type == PERF_RECORD_FORK) {
         if (!(record->misc & MISC_FORK_EXEC))
             take_fork(capture, &task, record->time);
     } else {
