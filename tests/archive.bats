@@ -127,7 +127,7 @@ is_deflating() { (($(awk '/^rchar/ { print $2 }' "/proc/$1/io") > 1000000)); }
     kill -KILL "$PID"
     wait_until is_gone "$PID"
     [ "$(cat here/t.trace.zip)" = old ]
-    [ "$(ls -A here scratch | xargs)" = 'here: t.trace.zip scratch:' ]
+    [ "$(find here scratch -mindepth 1)" = here/t.trace.zip ]
 }
 
 @test "a write error fails the pack, with the cause" {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # make dist, make install, and the installer in each of its forms.
+# shellcheck disable=SC2016 # inner shells expand their own variables
 
 load helpers/common
 load helpers/container
@@ -109,7 +110,7 @@ installs_and_records_as() {
         for library in elfutils libbpf libpfm4 libzstd zlib glibc 'LESSER GENERAL PUBLIC'; do
             grep -q "$library" NOTICES
         done
-        cd ..
+        cd "$BATS_TEST_TMPDIR"
     done
 }
 
@@ -118,7 +119,7 @@ installs_and_records_as() {
     sh "$ROOT/install.sh" --from "$URL/${TARBALL##*/}" --prefix url
     url/bin/collect --version
     tar -xzf "$TARBALL"
-    perfpipe-*/install.sh --prefix unpacked
+    "$(echo perfpipe-*/install.sh)" --prefix unpacked
     unpacked/bin/collect --version
     cp "$TARBALL" alone.tar.gz
     sh "$ROOT/install.sh" --from alone.tar.gz --sha256 "$(sha256sum <"$TARBALL" | cut -c -64)" --prefix here

@@ -136,7 +136,7 @@ dump() { printf '%s\n' "$@" | fixture dump "${FLAGS-0}" >log; }
     jitmapmerge --capture --jit 100=log <in.data >captured.data
     rm log
     jitmapmerge --resolve captured.data | cmp - out.data
-    cat captured.data | jitmapmerge --resolve | cmp - out.data
+    jitmapmerge --resolve < <(cat captured.data) | cmp - out.data
     jitmapmerge out.data | cmp - out.data
 }
 

@@ -2,6 +2,7 @@
 # The C unit and property tests under ASan and UBSan, and each fuzz target for a few seconds.
 
 load helpers/common
+load helpers/runtimes
 
 @test "every C test passes under ASan and UBSan" {
     local source name
@@ -14,7 +15,8 @@ load helpers/common
 
 @test "every fuzz target runs clean from its seeds" {
     local source
-    need clang
+    need clang node perf
+    need_dotnet
     make -s -C "$ROOT" fuzzers
     for source in "$ROOT"/tests/fuzz/*.c; do
         sh "$ROOT/tests/fuzz/run.sh" "$(basename "$source" .c)" 3 "$(basename "$source" .c)"

@@ -1,6 +1,5 @@
 # libFuzzer targets, under ASan and UBSan. `make fuzz` runs each for five minutes, and
-# `make fuzz-NAME FUZZ_SECONDS=10` runs one. A target that needs code from a tool names it:
-#     $(BUILD)/fuzz/NAME: $(call objects,tools/TOOL/FILE.c)
+# `make fuzz-NAME FUZZ_SECONDS=10` runs one.
 
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 300
@@ -22,3 +21,5 @@ $(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $(filter %.o,$^) $(LIBRARY) \
 		-Wl,--as-needed $(LIBS)
+
+$(BUILD)/fuzz/script: $(call objects,$(filter-out %/main.c,$(wildcard tools/scriptimport/*.c)))

@@ -30,10 +30,10 @@ static const char *const layouts[] = {
     [85] = "ThreadCreated ManagedThreadID:X AppDomainID:X Flags:x Index:u OSThreadID:u",
     [91] = "ContentionStop Flags:b Instance:h DurationNs:d",
     [141] = "MethodLoad MethodID:X ModuleID:X Start:X Size:u",
-    [143] = "MethodLoadVerbose MethodID:X ModuleID:X Start:X Size:u Token:x Flags:x Namespace:s "
-            "Name:s Signature:s",
-    [145] = "MethodJittingStarted MethodID:X ModuleID:X Token:x ILSize:u Namespace:s Name:s "
-            "Signature:s",
+    [143] = ("MethodLoadVerbose MethodID:X ModuleID:X Start:X Size:u Token:x Flags:x Namespace:s "
+             "Name:s Signature:s"),
+    [145] = ("MethodJittingStarted MethodID:X ModuleID:X Token:x ILSize:u Namespace:s Name:s "
+             "Signature:s"),
     [152] = "ModuleLoad ModuleID:X AssemblyID:X Flags:x Reserved:u Path:s",
     [154] = "AssemblyLoad AssemblyID:X AppDomainID:X BindingID:X Flags:x Name:s",
     [250] = "ExceptionCatchStart Address:X MethodID:X Method:s",

@@ -41,7 +41,7 @@ stop_recording() {
 
 # record_pid NAME PID CPU_MS [OPTION]...: NAME.trace.zip, of that much processor time.
 record_pid() {
-    start_recording "$1" --pid "$2" "${@:4}" && wait_for_cpu "$2" "$3" && stop_recording
+    start_recording "$1" --pid "$2" "${@:4}" && wait_for_cpu "$2" "$3" && stop_recording INT
 }
 
 # fold NAME [OPTION]...: writes NAME.folded from NAME.trace.zip.

@@ -1,0 +1,9 @@
+/* A jitdump of either byte order. */
+#include "follow.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+    if (is_dump(data, size))
+        follow(data, size);
+    return 0;
+}
