@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# What every program promises, and the manual that describes them.
+
+load helpers/common
+load helpers/view
+
+programs() {
+    local main
+    echo collect kubectl-collect
+    for main in "$ROOT"/tools/*/main.c; do basename "${main%/*}"; done
+}
+
+# complete_words PROGRAM [WORD]... CURRENT: what bash would offer.
+complete_words() {
+    bash -c '. "$ROOT/share/completions/perfpipe.bash"
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$* COMP_POINT=${#COMP_LINE}
+        spec=$(complete -p "$1") && spec=${spec#*-F } && "${spec%% *}" "$1" "${*: -1}" "${*: -2:1}"
+        echo "${COMPREPLY[*]}"' bash "$@" 2>/dev/null
+}
+
+@test "--help, with an example, and --version go to stdout" {
+    local program version
+    version=$(sed -n 's/^VERSION=//p' "$ROOT/bin/collect")
+    for program in $(programs); do
+        run -0 --separate-stderr "$program" --help
+        [[ $output == usage:*example* && -z $stderr ]] || fail "$program --help: $output $stderr"
+        run -0 --separate-stderr "$program" --version
+        contains "$output" "$version"
+    done
+}
+
+@test "an unknown option exits 2, with a short hint on stderr" {
+    local program
+    for program in $(programs); do
+        run -2 --separate-stderr "$program" --no-such-option
+        [[ -z $output && $stderr == *no-such-option*--help* ]] || fail "$program: $output $stderr"
+        ((${#stderr_lines[@]} <= 3))
+    done
+}
+
+@test "a write error fails" {
+    local program
+    for program in $(programs); do
+        ! "$program" --help >/dev/full 2>/dev/null || fail "$program wrote to a full disk, and exited 0"
+    done
+}
+
+@test "no stream is written to a terminal" {
+    local command
+    for command in idinject stackwalk jitmapmerge waittime scriptimport symembed "perfrec --pid $$" \
+        "ptracerec --pid $$" "offcpurec --pid $$" "dotnetrec --pid $$"; do
+        run -2 on_terminal 80 24 "$command </dev/null"
+        contains "$output" terminal
+    done
+}
+
+@test "each program has a man page, with every option of its help" {
+    local program option help
+    for program in $(programs); do
+        help=$("$program" --help)
+        [ "$program" != collect ] || help=$(cat "$ROOT"/share/help/collect-{start,check,merge,finish,doctor}.txt)
+        for option in $(grep -oE '^ +--[a-z-]+' <<<"$help" | sort -u); do
+            grep -qE -- "[ ,]${option#-}\b" "$ROOT/share/man/$program.1" || fail "$program.1 lacks $option"
+        done
+    done
+}
+
+@test "every link in the manual leads somewhere, and the README lists every page" {
+    local page link
+    for page in "$ROOT/README.md" "$ROOT"/share/doc/*.md; do
+        while read -r link; do
+            [ -e "${page%/*}/$link" ] || fail "$page: no $link"
+        done < <(grep -oP '\]\(\K[^)#]+' "$page")
+        [[ $page == */README.md ]] || grep -q "share/doc/${page##*/}" "$ROOT/README.md"
+    done
+}
+
+@test "bash completes verbs, options and their values" {
+    same "$(complete_words collect doc)" doctor
+    same "$(complete_words collect start --thr)" --thread-time
+    same "$(complete_words collect start --recorder b)" builtin
+    same "$(complete_words stackfmt --format spe)" speedscope
+}
+
+@test "zsh reads its completions" {
+    need zsh
+    zsh -n "$ROOT/share/completions/_perfpipe"
+    for program in $(programs); do
+        head -n 1 "$ROOT/share/completions/_perfpipe" | grep -qw -- "$program" || fail "zsh lacks $program"
+    done
+}
