@@ -178,7 +178,8 @@ installs_and_records_as() {
     serve "$PWD"
     run -1 sh "$ROOT/install.sh" --from "$URL/listed.tar.gz" --prefix prefix
     contains "$output" "checksum is not 4567"
-    [ ! -e prefix ] && [ ! -L collect ]
+    [ ! -e prefix ]
+    [ ! -L collect ]
 }
 
 @test "an unsupported architecture is named, and so is a tarball for another" {
@@ -246,7 +247,8 @@ installs_and_records_as() {
     [ "$(ls stage)" = usr ]
     [ -z "$(find stage -lname '/*' -o -xtype l)" ]
     readelf -d stage/usr/bin/idinject | grep -q 'NEEDED.*libelf'
-    [ -f stage/usr/share/man/man1/collect.1 ] && [ -f stage/usr/share/zsh/site-functions/_perfpipe ]
+    [ -f stage/usr/share/man/man1/collect.1 ]
+    [ -f stage/usr/share/zsh/site-functions/_perfpipe ]
     mv stage moved
     records_with moved/usr/bin/collect
     make -s -C "$ROOT" uninstall DESTDIR="$PWD/moved" PREFIX=/usr

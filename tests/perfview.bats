@@ -55,7 +55,7 @@ weigh() { stackfmt --format perfview "$1.data" >text && as_perfview text; }
     done
 }
 
-@test "a real archive of a deleted binary has one text, which keeps the rules and the 30/70 split" {
+@test "a real archive of a deleted binary has one text, which keeps the rules and the share of waiting" {
     need unzip
     cp "$(workload waiter.c)" 'job 1 [a]'
     spawn './job 1 [a]' 600

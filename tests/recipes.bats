@@ -29,7 +29,8 @@ recipe() {
 
 @test "flame graph" {
     recipe 'A flame graph, with no perf'
-    grep -q '<html.*' flame.html && grep -q hot_a flame.html
+    grep -q '<html' flame.html
+    grep -q hot_a flame.html
 }
 
 @test "ptrace" {

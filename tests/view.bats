@@ -13,7 +13,7 @@ folded() { collect view --format folded "$@"; }
 # pprof_top FILE [OPTION]...: "FLAT NAME" for each function, from the real pprof.
 pprof_top() {
     go tool pprof -top -sample_index=0 -nodefraction=0 -symbolize=none "${@:2}" "$1" |
-        awk 'table && $1 { sub(/^ *[^ ]+/, "& ", $0); flat = $1; $1 = $2 = $3 = $4 = $5 = ""; print flat, $0 }
+        awk 'table && $1 { flat = $1; $1 = $2 = $3 = $4 = $5 = ""; print flat, $0 }
             $1 == "flat" { table = 1 }' | squeeze
 }
 
@@ -39,8 +39,8 @@ web;main;serve;send;[kernel.kallsyms] 100'
 @test "a tree runs down to the callees, or up to the callers" {
     same "$(collect view shop.data --callees --process db --brief | awk '{ print $1, $NF }' | xargs)" \
         '100.00% db 100.00% main 100.00% query'
-    same "$(collect view shop.data --callers --focus alloc --brief | awk '{ print $3, $NF }' | xargs)" \
-        '300 alloc 200 render 200 render 200 serve 200 main 200 web 100 collect 100 gc'
+    same "$(collect view shop.data --callers --focus alloc --brief | awk '{ print $1 + 0, $NF }' | xargs)" \
+        '30 alloc 20 render 20 render 20 serve 20 main 20 web 10 collect 10 gc'
 }
 
 @test "processes, threads and times can be chosen, and a choice that matches nothing fails" {
@@ -64,6 +64,12 @@ web;main;serve;send;[kernel.kallsyms] 100'
     done
     contains "$(on_terminal 60 50 'collect view shop.data')" $'\e['
     run -2 on_terminal 60 50 'collect view shop.data --format pprof'
+}
+
+@test "a method that is too wide loses its signature, and keeps its name" {
+    collect view hostile.data --focus Cart --width 72 --brief >shown
+    [[ $(<shown) == *'  Shop.Cart::Add' ]]
+    contains "$(collect view hostile.data --focus Cart)" 'instance void [Shop] Shop.Cart::Add(int32)'
 }
 
 @test "the tiers of a method are one function, unless asked otherwise" {
@@ -147,7 +153,8 @@ web;main;serve;send;[kernel.kallsyms] 100'
         run -1 grep -aP '[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]' <(LC_ALL=C cat "$format")
         grep -q end_of_template "$format"
     done
-    [ "$(grep -c '^[^;]*;main;[^;]* 10$' folded)" = 12 ] && [ "$(wc -l <folded)" = 12 ]
+    [ "$(grep -c '^[^;]*;main;[^;]* 10$' folded)" = 12 ]
+    [ "$(wc -l <folded)" = 12 ]
     contains "$(<folded)" ';semi:colon 10'
     contains "$(<folded)" ';Größe_関数 10'
     [ "$(grep -c $'^\t' script)" = 240 ]

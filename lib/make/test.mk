@@ -2,11 +2,15 @@
 
 SUITES ?= $(wildcard tests/*.bats)
 
-.PHONY: test bench
+.PHONY: test test-large bench
 
 test: test-packages
 	@$(MAKE) -s $(JOBS) all units fuzzers
 	@sh tests/run.sh $(SUITES)
+
+test-large: test-packages
+	@$(MAKE) -s $(JOBS) all
+	@BATS_TEST_TIMEOUT=1800 sh tests/run.sh $(wildcard tests/large/*.bats)
 
 # `make bench BENCHES=tests/bench/start.sh` runs one.
 BENCHES ?= $(filter-out %/common.sh,$(wildcard tests/bench/*.sh))

@@ -74,7 +74,7 @@ archive_of_events() {
 # Writes the text to stdout, while the other parts are made beside it. tracezip reads the verdict
 # once the text has ended, and gives up if it is still empty: so it is filled in last of all.
 archive_make_parts() {
-    [ -n "${ARCHIVE_QUIET-}" ] || archive_format top --limit 5 --brief >"$archive_work/top" &
+    [ -n "${ARCHIVE_QUIET-}" ] || archive_format top --limit 5 --brief --width "$(archive_width)" >"$archive_work/top" &
     archive_top=$!
     archive_stdin=/proc/self/fd/0
     [ -e "$archive_stdin" ] || archive_stdin=/dev/stdin
@@ -82,6 +82,12 @@ archive_make_parts() {
         --verdict "$archive_stdin" --title "$archive_name" &&
         mv "$archive_work/judged" "$archive_work/verdict"
     wait "$archive_top"
+}
+
+# The columns of the terminal that shows our messages, or 0.
+archive_width() {
+    archive_size=$(stty size <&2 2>/dev/null) || archive_size=0
+    echo "${archive_size#* }"
 }
 
 # Prints the verdict only if it is whole and has samples.

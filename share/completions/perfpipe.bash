@@ -26,6 +26,6 @@ _perfpipe() {
     return 0
 }
 
-complete -F _perfpipe collect kubectl-collect perfpipe dotnetrec idinject jitmapmerge jitwake \
+complete -F _perfpipe collect kubectl-collect perfpipe dotnetfmt dotnetrec idinject jitmapmerge jitwake \
     offcpurec perflaunch perfpick perfrec pmuprobe pmustat proctarget procwait ptracerec \
     scriptimport spool stackfmt stackwalk symembed tracecheck tracezip waittime

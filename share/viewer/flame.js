@@ -1,7 +1,7 @@
 // The flame graph, root at the top: drawing, zooming and the keys.
 import { Kind } from "./data.js";
 import { TIME_CLASSES } from "./selection.js";
-import { byId, changeText, element, percent, shareText, timeText, weightText } from "./text.js";
+import { byId, changeText, element, methodText, percent, shareText, timeText, weightText } from "./text.js";
 
 /**
  * @typedef {import("./tree.js").CallNode} FlameNode
@@ -10,6 +10,7 @@ import { byId, changeText, element, percent, shareText, timeText, weightText } f
 
 const ROW_PIXELS = 20;
 const CALLERS_IN_VIEW = 3;
+const TRUNK_SHARE = 0.9;
 const FRAME_PIXELS_MIN = 2;
 const TEXT_PIXELS_MIN = 26;
 const FRAMES_MAX = 4000;
@@ -74,6 +75,23 @@ export class Flame {
     this.draw();
     this.#host.scrollTop = (node.depth - CALLERS_IN_VIEW) * ROW_PIXELS;
     this.#moveTo(node);
+  }
+
+  /** Scrolls past the callers that nearly all stacks share, which can fill the view. */
+  showFirstFork() {
+    const { root } = this.tree;
+    let fork = root;
+    for (let /** @type {FlameNode | undefined} */ next = root; next;) {
+      fork = next;
+      next = this.tree.childrenOf(fork).find((child) => child.weight >= TRUNK_SHARE * root.weight);
+    }
+    this.#host.scrollTop = (fork.depth - CALLERS_IN_VIEW) * ROW_PIXELS;
+  }
+
+  /** @param {FlameNode} node */
+  #labelOf(node) {
+    const name = this.#nameOf(node).slice(0, FRAME_TEXT_MAX);
+    return this.tree.profile.functions[node.func]?.kind === Kind.jit ? methodText(name) : name;
   }
 
   /** @param {FlameNode} node */
@@ -147,7 +165,7 @@ export class Flame {
     this.#drawn.clear();
     for (const { node, left, width } of boxes) {
       const frame = element("div", "frame");
-      const name = this.#nameOf(node).slice(0, FRAME_TEXT_MAX);
+      const name = this.#labelOf(node);
       frame.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${node.depth * ROW_PIXELS}px`;
       frame.setAttribute("role", "treeitem");
       frame.setAttribute("aria-level", String(node.depth + 1));

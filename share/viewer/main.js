@@ -50,6 +50,7 @@ class Page {
     this.flame = new Flame(new CallTree(profile, this.selection, false));
     this.#listen();
     this.#showSelection();
+    this.flame.showFirstFork();
   }
 
   #listen() {

@@ -1,7 +1,7 @@
 // The sortable table of functions.
 import { Kind } from "./data.js";
 import { TIME_CLASSES, ownerOf } from "./selection.js";
-import { byId, changeText, countText, element, percent, shareText, timeText } from "./text.js";
+import { byId, changeText, countText, element, methodText, percent, shareText, timeText } from "./text.js";
 
 /**
  * @typedef {object} Column
@@ -90,8 +90,9 @@ export class FunctionTable {
   #nameColumns() {
     const { functions } = this.profile;
     const nameCell = (/** @type {number} */ func) => {
-      const button = element("button", "", functions[func].name);
-      button.title = functions[func].name;
+      const { name, kind } = functions[func];
+      const button = element("button", "", kind === Kind.jit ? methodText(name) : name);
+      button.title = name;
       button.addEventListener("click", () => this.onPick(func));
       return element("td", "", element("i", `swatch ${TIME_CLASSES[functions[func].kind]}`), button);
     };

@@ -17,6 +17,16 @@ export function element(tag, className, ...children) {
   return made;
 }
 
+/**
+ * Of .NET's "RETURN [Assembly] Scope.Type::Method(PARAMETERS)" and Java's like, the type and the
+ * method: in a narrow frame the rest would hide them.
+ * @param {string} name
+ */
+export function methodText(name) {
+  const dotnet = name.match(/\] (?:[^\s.[\]]+\.)*([^\s.[\]]+)(?:\[\S*\])?(::[^\s(]+)\(/);
+  return dotnet ? dotnet[1] + dotnet[2] : name.match(/^\S+ (?:[\w$]+\.)*([\w$/]+\.[\w$<>]+)\(.*\)$/)?.[1] ?? name;
+}
+
 const GROUPED = new Intl.NumberFormat("en-US");
 
 /** @param {number} count */

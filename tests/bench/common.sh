@@ -58,3 +58,38 @@ ratio() {
 row() {
     printf '%-46s | %-20s | %-34s | %-16s | goal: %s\n' "$@"
 }
+
+# ours SHELL_COMMAND: measures it, for the rows of `versus` that follow.
+ours() {
+    measure "$1"
+    OURS_MS=$MS OURS_MB=$MB
+}
+
+# versus WORK GOAL PEER SHELL_COMMAND
+versus() {
+    measure "$4"
+    row "$1" "$OURS_MS ms, $OURS_MB MB" "$3: $MS ms, $MB MB" "$(ratio "$MS" "$OURS_MS") times" "$2"
+}
+
+# compile NAME [CC_FLAG]...: builds tests/workloads/NAME.c as ./NAME.
+compile() {
+    compile_name=$1
+    shift
+    cc -O2 -g -pthread -fno-omit-frame-pointer "$@" -o "$compile_name" "$ROOT/tests/workloads/$compile_name.c"
+}
+
+# begin_recording OPTION...: returns once `collect start` records. Sets RECORDING.
+begin_recording() {
+    : >said.txt
+    collect start t --force "$@" 2>said.txt &
+    RECORDING=$!
+    until grep -q '^recording' said.txt; do
+        kill -0 "$RECORDING" || { cat said.txt >&2 && return 1; }
+        sleep 0.05
+    done
+}
+
+end_recording() {
+    kill -INT "$RECORDING"
+    wait "$RECORDING" || { cat said.txt >&2 && return 1; }
+}

@@ -5,8 +5,8 @@
 
 make -s -C "$ROOT" build/native/bench/multiply
 multiply=$ROOT/build/native/bench/multiply
-cc -O2 -o fixture "$ROOT/tests/workloads/jitfixture.c"
-cc -O2 -fno-omit-frame-pointer -no-pie -o hot "$ROOT/tests/workloads/hot.c"
+compile jitfixture
+compile hot -no-pie
 # An interpreter, for stacks that are deep and that vary.
 # shellcheck disable=SC2016 # for the inner shell
 background bash -c 'f() { if (($1)); then f $(($1 - 1)); else : $((RANDOM * 3)); fi; }
@@ -47,7 +47,7 @@ methods() {
     awk -v count="$2" 'BEGIN {
         print "mmap 7 1 1000 10000000 //anon"
         for (i = 0; i < count; i += 10) printf "sample 7 %x %x\n", 2 + i, 4100 + 32 * i
-    }' | ./fixture stream >"$1.data"
+    }' | ./jitfixture stream >"$1.data"
 }
 methods small 100000
 methods large 1000000
@@ -62,7 +62,7 @@ processes() {
             for (j = 0; j < 10; j++) print "sample", pid, "401180"
             print "round"
         }
-    }' | ./fixture stream >"$1.data"
+    }' | ./jitfixture stream >"$1.data"
 }
 processes small 5000
 processes large 50000

@@ -3,7 +3,7 @@
 # shellcheck source=tests/bench/common.sh
 . "${0%/*}/common.sh"
 
-cc -O2 -fno-omit-frame-pointer -o hot "$ROOT/tests/workloads/hot.c"
+compile hot
 background ./hot 600
 mkfifo said
 

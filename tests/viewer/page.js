@@ -75,11 +75,11 @@ const CHECKS = {
       await page.press("Tab");
     }
     await page.press("ArrowDown", "ArrowRight", "ArrowDown", "ArrowDown");
-    assert.equal(await page.text("#cursor"), "alloc");
+    assert.equal(await page.text("#cursor"), "query");
     await page.press("Enter");
-    assert.equal(await width(page, "gc"), 100);
+    assert.equal(await width(page, "query"), 100);
     await page.press("Escape");
-    assert.equal(await width(page, "gc"), 10);
+    assert.equal(await width(page, "query"), 20);
   },
   async theme(page) {
     const brightness = async () => Number((await page.box("body")).colour.match(/\d+/));
@@ -104,9 +104,15 @@ const CHECKS = {
     const names = await page.texts(FRAME);
     assert.ok(names.includes("</script><img src=x onerror=alert(1)><!--"));
     assert.ok(names.includes("Größe_関数"));
+    await page.click(FRAME, "Cart::Add");
+    assert.match(await page.text("#details"), /^instance void \[Shop\] Shop.Cart::Add\(int32\)/);
     assert.equal(await page.evaluate("document.images.length"), 0);
     assert.equal(await page.text("#selected"), "120 samples");
     assert.equal(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+  },
+  async time(page) {
+    console.log(Math.round(await page.evaluate("performance.now()")));
+    assert.equal(await page.text("#selected"), "100,000 samples");
   },
   async verdict(page) {
     assert.match(await page.text("#figures"), /% named.*% whole stacks.*0 lost/);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     NAME_COLUMNS_MIN = 12
@@ -138,7 +139,7 @@ size_t table_put_fitted(struct buf *out, const char *text, size_t most)
     /* A long name is mostly scope and template arguments, and its end says most. */
     const char *head = text, *tail = text + strlen(text);
     columns = strlen(gap);
-    while (columns + byte_columns(*head) <= (most + strlen(gap)) / 2)
+    while (columns + byte_columns(*head) <= most / 3 + strlen(gap))
         columns += byte_columns(*head++);
     for (const char *at = tail - 1; columns + byte_columns(*at) <= most; at--) {
         columns += byte_columns(*at);
@@ -148,6 +149,32 @@ size_t table_put_fitted(struct buf *out, const char *text, size_t most)
     buf_puts(out, gap);
     buf_puts(out, tail);
     return columns;
+}
+
+/* Of "RETURN [Assembly] Scope::Method(PARAMETERS)" and Java's like, the part that names it. The
+ * caller frees it. NULL for a name of another shape. */
+static char *without_signature(const char *name)
+{
+    const char *start = name, *end = NULL;
+    int depth = 0;
+    for (const char *at = name; *at && !end; at++) {
+        depth += (*at == '[' || *at == '<') - (*at == ']' || *at == '>');
+        if (!depth && *at == ' ')
+            start = at + 1;
+        else if (!depth && *at == '(' && at > start)
+            end = at;
+    }
+    const char *close = end ? strrchr(end, ')') : NULL;
+    if (start == name || !close || (close[1] && close[1] != '['))
+        return NULL;
+    return xformat("%.*s%s", (int)(end - start), start, close + 1);
+}
+
+void table_put_function(struct buf *out, const char *name, size_t most)
+{
+    char *brief = table_columns(name) > most ? without_signature(name) : NULL;
+    table_put_fitted(out, brief ? brief : name, most);
+    free(brief);
 }
 
 size_t table_room(const struct view *view)

@@ -34,5 +34,7 @@ enum {
 size_t table_columns(const char *text);
 /* Appends clean text, less its middle if it is wider than `most`. Returns the columns taken. */
 size_t table_put_fitted(struct buf *out, const char *text, size_t most);
+/* The same for a function. A method that is too wide first loses its signature. */
+void table_put_function(struct buf *out, const char *name, size_t most);
 /* The columns left on the current line, for a name; never so few that nothing can be read. */
 size_t table_room(const struct view *view);

@@ -137,7 +137,7 @@ static void put_line(struct view *view, const struct tally *tally, const u64 who
         table_put_fitted(out, tally->function->module, view->style.width ? module_width : SIZE_MAX);
     table_paint(view, COLOUR_NONE);
     table_put_title(view, "", (int)(MAX(module_width, used) - used));
-    table_put_fitted(out, tally->function->label, table_room(view));
+    table_put_function(out, tally->function->label, table_room(view));
     buf_u8(out, '\n');
 }
 

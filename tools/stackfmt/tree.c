@@ -84,8 +84,8 @@ static void put_node(struct tree *tree, const struct node *node, const char *bra
     buf_puts(out, buf_cstr(&tree->indent) + tree->indent.size - shown);
     buf_puts(out, branch);
     table_paint(view, COLOUR_NONE);
-    table_put_fitted(out, profile_label_of(view->profile, node->paths->functions[node->level]),
-                     table_room(view));
+    table_put_function(out, profile_label_of(view->profile, node->paths->functions[node->level]),
+                       table_room(view));
     buf_u8(out, '\n');
 }
 

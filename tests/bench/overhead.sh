@@ -1,0 +1,50 @@
+#!/bin/sh
+# What a recording costs while it runs: the target's slowdown, and our own processor time and memory.
+# shellcheck source=tests/bench/common.sh
+. "${0%/*}/common.sh"
+
+compile tangle
+
+# slowdown NAME: the median, in percent, of its rounds against the unrecorded run of the same round.
+slowdown() {
+    paste alone.txt "$1.txt" | awk '{ printf "%.2f\n", 100 * (1 - $2 / $1) }' | median
+}
+
+# In turns, since the machine's own speed drifts.
+for _ in $(seq $((RUNS * 2 - 1))); do
+    ./tangle 3 >>alone.txt
+    perf record -q -N -B -g -F 1000 -o peer.data -- ./tangle 3 >>peer.txt
+    for recorder in perf builtin ptrace; do
+        collect start t --force --recorder "$recorder" -- ./tangle 3 >>"$recorder.txt" 2>said.txt
+    done
+done
+peer=$(slowdown peer)
+for recorder in perf builtin; do
+    ours=$(slowdown "$recorder")
+    row "slowdown at 1000 Hz, $recorder" "$ours%" "perf record -g: $peer%" \
+        "$(echo "$ours $peer" | awk '{ printf "%+.1f", $1 - $2 }') points" 'within 1 point'
+done
+row 'slowdown at 99 Hz, ptrace' "$(slowdown ptrace)%" - - 'under 3%'
+
+family() {
+    echo "$1"
+    for child in $(pgrep -P "$1"); do family "$child"; done
+}
+
+used_ns() {
+    for pid in $(family "$RECORDING"); do cat /proc/"$pid"/task/*/schedstat; done |
+        awk '{ sum += $1 } END { printf "%.0f\n", sum }'
+}
+
+background ./tangle 600
+for recorder in builtin perf; do
+    begin_recording --pid "$PID" --recorder "$recorder"
+    sleep 2
+    before=$(used_ns) began=$(now_ms)
+    sleep 10
+    percent=$(ratio $(($(used_ns) - before)) $((($(now_ms) - began) * 10000)))
+    peak=$(for pid in $(family "$RECORDING"); do grep VmHWM "/proc/$pid/status"; done |
+        awk '{ sum += $2 } END { printf "%.0f\n", sum / 1024 }')
+    end_recording
+    row "the live pipeline at 1000 Hz, $recorder" "$percent% of a core" - "$peak MB" 'under 2% and 100 MB'
+done

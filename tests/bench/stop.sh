@@ -1,0 +1,32 @@
+#!/bin/sh
+# From Ctrl-C to the archive after 10 s of JitHeavy, beside the steps that perfcollect takes.
+# shellcheck source=tests/bench/common.sh
+. "${0%/*}/common.sh"
+
+export DOTNET_ROOT="$TEST_CACHE/dotnet/lib/dotnet" DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 ROOT TEST_CACHE
+dll=$(bash -c '. "$ROOT/tests/helpers/runtimes.bash" && dotnet_workload JitHeavy')
+export HOME="$BENCH"
+
+for _ in 1 2 3; do
+    background "$DOTNET_ROOT/dotnet" "$dll" 600
+    until grep -qsx w3 /proc/"$PID"/task/*/comm; do sleep 0.05; done
+    begin_recording --pid "$PID"
+    sleep 10
+    began=$(now_ms)
+    end_recording
+    echo $(($(now_ms) - began)) >>ours.txt
+    kill "$PID"
+
+    mkdir peer
+    DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2 DOTNET_PerfMapJitDumpPath=$BENCH/peer \
+        perf record -q -k mono --sample-cpu -g -F 1000 -o peer/perf.data -- "$DOTNET_ROOT/dotnet" "$dll" 10 >methods.txt
+    began=$(now_ms)
+    perf inject --jit -i peer/perf.data -o peer/jit.data
+    perf script -i peer/jit.data -F comm,pid,tid,cpu,time,period,event,ip,sym,dso >peer/perf.data.txt
+    zip -q peer/t.zip peer/jit.data peer/perf.data.txt peer/*.map
+    echo $(($(now_ms) - began)) >>peer.txt
+    rm -rf peer .debug
+done
+ours=$(median <ours.txt) peer=$(median <peer.txt)
+row "Ctrl-C to the archive, $(cat methods.txt)" "$ours ms" "inject, script and zip: $peer ms" \
+    "$(ratio "$peer" "$ours") times" '20 times'

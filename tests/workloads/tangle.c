@@ -1,0 +1,44 @@
+/* CPU-bound, with 20,000 distinct stacks of about 28 frames among 64 functions. Prints the calls
+ * that it made in a second. Usage: tangle SECONDS */
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+typedef unsigned long step(unsigned long path, int depth);
+static step *const steps[64];
+
+#define EIGHT(X, a) X(a##0) X(a##1) X(a##2) X(a##3) X(a##4) X(a##5) X(a##6) X(a##7)
+#define EACH(X) \
+    EIGHT(X, 0) EIGHT(X, 1) EIGHT(X, 2) EIGHT(X, 3) EIGHT(X, 4) EIGHT(X, 5) EIGHT(X, 6) EIGHT(X, 7)
+#define NAME(n) tangled_step_##n,
+#define DEFINE(n)                                                                        \
+    __attribute__((noipa)) unsigned long tangled_step_##n(unsigned long path, int depth) \
+    {                                                                                    \
+        path = path * 6364136223846793005 + 1442695040888963407;                         \
+        if (depth)                                                                       \
+            return steps[path >> 58](path, depth - 1) + 1;                               \
+        for (int i = 0; i < 20000; i++)                                                  \
+            path = path * path + i;                                                      \
+        volatile unsigned long kept = path;                                              \
+        return kept;                                                                     \
+    }
+
+EACH(DEFINE)
+static step *const steps[64] = {EACH(NAME)};
+
+static double now(void)
+{
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return t.tv_sec + t.tv_nsec / 1e9;
+}
+
+int main(int argc, char **argv)
+{
+    double began = now(), seconds = argc > 1 ? atof(argv[1]) : 5;
+    long calls = 0;
+    for (; now() < began + seconds; calls++)
+        steps[0](calls % 20000, 21 + calls % 20000 % 9);
+    printf("%.1f\n", calls / (now() - began));
+    return 0;
+}
