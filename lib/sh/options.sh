@@ -35,7 +35,8 @@ options_set_duration() {
 
 options_set_rate() {
     case $VALUE in
-    *[!0-9]* | 0* | ???????*) misuse "'$VALUE' is not a rate from 1 to 999999 a second" ;;
+    100000) ;;
+    *[!0-9]* | 0* | ??????*) misuse "'$VALUE' is not a rate from 1 to 100000 a second" ;;
     esac
     RATE=$VALUE
 }

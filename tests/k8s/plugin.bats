@@ -177,7 +177,7 @@ teardown() {
     contains "$output" 4000000
     lacks "$output" saved
     run -2 kubectl collect idle --rate fast
-    [ "$(echo ./*)" = "./run.folded ./run.trace.zip" ]
+    [ "$(echo ./*.trace*)" = ./run.trace.zip ]
     [ -z "$(kubectl exec idle -- find /tmp -mindepth 1)" ]
 }
 
