@@ -59,9 +59,9 @@ complete_words() {
     for program in $(programs); do
         help=$("$program" --help)
         [ "$program" != collect ] || help=$(cat "$ROOT"/share/help/collect-{start,check,merge,finish,doctor}.txt)
-        for option in $(grep -oE '^ +--[a-z-]+' <<<"$help" | sort -u); do
+        while read -r option; do
             grep -qE -- "[ ,]${option#-}\b" "$ROOT/share/man/$program.1" || fail "$program.1 lacks $option"
-        done
+        done < <(grep -oE '^ +--[a-z-]+' <<<"$help")
     done
 }
 

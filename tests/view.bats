@@ -148,7 +148,7 @@ web;main;serve;send;[kernel.kallsyms] 100'
     need go jq
     local format
     for format in top tree folded script perfview speedscope html; do
-        collect view hostile.data --format "$format" >"$format"
+        collect view hostile.data --format "$format" --output "$format"
         iconv -f UTF-8 -t UTF-8 "$format" >/dev/null
         run -1 grep -aP '[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]' <(LC_ALL=C cat "$format")
         grep -q end_of_template "$format"

@@ -9,7 +9,7 @@
 #include "perfio/reader.h"
 
 enum {
-    READ_SIZE = 256 << 10,
+    READ_SIZE = 64 << 10, /* a larger read keeps the writer out of the pipe for longer */
     /* Without this, each sample that trickles in would wake every later stage. */
     FLUSH_INTERVAL_MS = 20,
 };

@@ -4,8 +4,11 @@
 
 #include "base/text.h"
 
+/* The cache grows as it misses: a few addresses spread over a large one would miss the TLB. */
 enum {
-    CACHE_BITS = 15,
+    CACHE_BITS_FIRST = 10,
+    CACHE_BITS_MAX = 16,
+    MISSES_AN_ENTRY = 4,
 };
 
 /* The locations at one address: consecutive ones, since inlined frames are added together. */
@@ -35,8 +38,18 @@ struct locator {
     u32 *frames;
     size_t frame_capacity;
     u32 epoch; /* of the cache; its unused entries have 0 */
-    struct cached cache[1 << CACHE_BITS];
+    struct cached *cache;
+    u32 cache_bits;
+    size_t misses;
 };
+
+static void resize_cache(struct locator *locator, u32 bits)
+{
+    free(locator->cache);
+    locator->cache = xcalloc((size_t)1 << bits, sizeof *locator->cache);
+    locator->cache_bits = bits;
+    locator->misses = 0;
+}
 
 struct locator *locator_new(struct profile *profile, struct tasks *tasks,
                             const struct symbolize_options *options, enum address_detail detail)
@@ -48,6 +61,7 @@ struct locator *locator_new(struct profile *profile, struct tasks *tasks,
     locator->detail = detail;
     locator->first_mapping = profile->mapping_count;
     locator->epoch = 1;
+    resize_cache(locator, CACHE_BITS_FIRST);
     return locator;
 }
 
@@ -58,6 +72,7 @@ void locator_free(struct locator *locator)
     intern_free(&locator->mapping_keys);
     free(locator->spans);
     free(locator->frames);
+    free(locator->cache);
     free(locator);
 }
 
@@ -169,32 +184,59 @@ static u64 space_of(const struct process *process)
     return (u64)process->generation << 32 | process->index;
 }
 
+static struct cached *entry_for(const struct locator *locator, u64 space, u64 address)
+{
+    u64 mixed = (address + ((u64)(u32)space << 24)) * 0x9e3779b97f4a7c15ULL;
+    return &locator->cache[mixed >> (64 - locator->cache_bits)];
+}
+
+/* Nearly every frame is a known caller with one location. Takes a run of those, and counts it. */
+static size_t take_callers(const struct locator *locator, u64 space, const struct sample *sample,
+                           size_t from, u32 *restrict out)
+{
+    size_t count = 0;
+    for (size_t left = sample->chain_length - from; count < left; count++) {
+        u64 address = u64_at(sample->chain, from + count);
+        const struct cached *entry = entry_for(locator, space, address);
+        if ((entry->address ^ address) | (entry->space ^ space) | (entry->epoch ^ locator->epoch) |
+            (entry->is_return ^ 1) | (entry->span.count ^ 1))
+            break;
+        out[count] = entry->span.first;
+    }
+    return count;
+}
+
 const u32 *locator_frames(struct locator *locator, const struct process *process,
                           const struct sample *sample, size_t *depth)
 {
     const u64 spaces[] = {space_of(process), space_of(locator->kernel)};
     size_t count = 0;
+    if (locator->cache_bits < CACHE_BITS_MAX && locator->misses > (size_t)MISSES_AN_ENTRY
+                                                                      << locator->cache_bits)
+        resize_cache(locator, locator->cache_bits + 1);
     GROW(locator->frames, locator->frame_capacity, sample->chain_length + 1);
     for (struct frames frame = frames_of(sample); frames_next(&frame);) {
         u64 space = spaces[frame.kernel];
-        u64 mixed = (frame.address + ((u64)(u32)space << 24)) * 0x9e3779b97f4a7c15ULL;
-        struct cached *entry = &locator->cache[mixed >> (64 - CACHE_BITS)];
+        struct cached *entry = entry_for(locator, space, frame.address);
         if (entry->address != frame.address || entry->space != space ||
             entry->epoch != locator->epoch || entry->is_return != frame.is_return || frame.guest) {
-            /* A copy, so that `frame` can stay in registers. */
-            struct frames copy = frame;
             bool mapped;
-            struct span span = look_up(locator, process, &copy, &mapped);
+            struct span span = look_up(locator, process, &frame, &mapped);
             *entry = (struct cached){frame.address, space, span, mapped ? locator->epoch : 0,
                                      frame.is_return};
+            locator->misses++;
         }
         struct span span = entry->span;
         if (span.count > 1)
             GROW(locator->frames, locator->frame_capacity,
                  count + span.count + sample->chain_length);
-        locator->frames[count++] = span.first;
-        for (u32 i = 1; i < span.count; i++)
+        for (u32 i = 0; i < span.count; i++)
             locator->frames[count++] = span.first + i;
+        size_t run =
+            frame.guest ? 0
+                        : take_callers(locator, space, sample, frame.next, locator->frames + count);
+        frame.next += run;
+        count += run;
     }
     *depth = count;
     return locator->frames;

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/text.h"
 
@@ -74,9 +75,13 @@ u32 profile_label(struct profile *profile, const char *text, enum frame_kind kin
 u32 profile_row(struct profile *profile, const struct profile_sample *sample)
 {
     u32 source = sample->source;
-    u32 stack = intern_add(&profile->stacks, sample->frames, sample->depth * sizeof(u32));
-    struct map_slot *slot = map_put(&profile->row_by_key, (u64)source << 32 | stack);
+    size_t size = sample->depth * sizeof(u32);
+    /* The hash stands for the row: comparing stacks would cost three more cache misses a sample,
+     * and a million rows collide in one profile of thirty million. */
+    u64 key = XXH3_64bits(sample->frames, size) + source * 0x9e3779b97f4a7c15ULL;
+    struct map_slot *slot = map_put(&profile->row_by_key, key);
     if (!slot->number) {
+        u32 stack = intern_add(&profile->stacks, sample->frames, size);
         *PROFILE_APPEND(profile, row) = (struct profile_row){.source = source, .stack = stack};
         slot->number = profile->row_count;
     }
