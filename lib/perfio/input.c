@@ -1,6 +1,7 @@
 #include "perfio/input.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,11 @@ enum {
     READ_SIZE = 64 << 10, /* a larger read keeps the writer out of the pipe for longer */
     /* Without this, each sample that trickles in would wake every later stage. */
     FLUSH_INTERVAL_MS = 20,
+    PACE_WINDOW_MS = 100,
+    NAP_MS = 5,
+    TRICKLE_DRAINS = PACE_WINDOW_MS / NAP_MS * 3 / 4,
+    NAP_PIPE_SIZE = 1 << 20,
+    TRICKLE_BYTES = PACE_WINDOW_MS / NAP_MS * NAP_PIPE_SIZE / 3,
 };
 
 u8 *window_room(struct window *window, size_t size)
@@ -43,9 +49,29 @@ static bool readable_within(int fd, int milliseconds)
     return ready != 0;
 }
 
+/* Unbuffered perf writes each sample by itself, and waking for each costs both sides more than the
+ * work does. While that goes on, a few are left to gather in a pipe that is deep enough. */
+static void keep_pace(struct input *input, size_t got, bool drained)
+{
+    struct pace *pace = &input->pace;
+    u64 now = monotonic_ns();
+    pace->bytes += got;
+    pace->drains += drained;
+    pace->drained = drained;
+    if (now - pace->since < PACE_WINDOW_MS * NS_PER_MS)
+        return;
+    bool trickles = pace->drains >= TRICKLE_DRAINS && pace->bytes < TRICKLE_BYTES &&
+                    fcntl(input->fd, F_SETPIPE_SZ, NAP_PIPE_SIZE) >= 0;
+    *pace = (struct pace){.since = now, .drained = drained, .trickles = trickles};
+}
+
 /* False if the input stayed idle. */
 static bool wait_for_input(struct input *input)
 {
+    if (input->pace.trickles && input->pace.drained)
+        poll(NULL, 0, NAP_MS);
+    else if (!input->pace.drained && readable_within(input->fd, 0))
+        return true;
     if (input->writer && writer_holds_data(input->writer)) {
         u64 held_ms = (monotonic_ns() - input->flushed_at) / NS_PER_MS;
         if (held_ms < FLUSH_INTERVAL_MS && readable_within(input->fd, FLUSH_INTERVAL_MS - held_ms))
@@ -71,6 +97,8 @@ int input_fill(struct input *input)
         else if (errno != EINTR)
             return -errno;
     }
+    if (!input->regular)
+        keep_pace(input, (size_t)got, (size_t)got < size);
     input->window.bytes.size += got;
     input->allowance -= got;
     return got ? READ_RECORD : READ_END;

@@ -35,6 +35,13 @@ struct input {
     int idle_ms;           /* 0 waits for ever */
     struct writer *writer; /* flushed while waiting; borrowed */
     u64 flushed_at;
+    struct pace {
+        u64 since;
+        u64 bytes;
+        u32 drains; /* reads that emptied the pipe */
+        bool drained;
+        bool trickles;
+    } pace;
 };
 
 void input_init(struct input *input, int fd);

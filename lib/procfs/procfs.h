@@ -51,7 +51,8 @@ struct proc_stat {
     u64 cpu_ticks;   /* user and system */
     u64 start_ticks; /* since boot: with the pid, this identifies a process */
     u64 virtual_size;
-    s32 cpu; /* where it last ran */
+    u64 stack_start; /* the main thread's first stack pointer; 0 if we may not know */
+    s32 cpu;         /* where it last ran */
 };
 
 int proc_stat(pid_t pid, struct proc_stat *stat);

@@ -16,6 +16,7 @@ enum {
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_VIRTUAL_SIZE = 23,
+    STAT_STACK_START = 28,
     STAT_CPU = 39,
 };
 
@@ -108,6 +109,7 @@ bool proc_stat_parse(const char *text, struct proc_stat *stat)
         .cpu_ticks = fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME],
         .start_ticks = fields[STAT_START_TIME],
         .virtual_size = fields[STAT_VIRTUAL_SIZE],
+        .stack_start = fields[STAT_STACK_START],
         .cpu = (s32)fields[STAT_CPU],
     };
     memcpy(stat->comm, open + 1, MIN((size_t)(close - open - 1), sizeof stat->comm - 1));

@@ -4,12 +4,14 @@
 #include "perfio/sample.h"
 #include "perfio/sideband.h"
 #include "sampler/state.h"
+#include "unwind/regs.h"
 
 enum {
     COUNTED_MAX = 1 << 18,
     /* An event that has been silent through this many samples of another is gone. */
     STRIKES = 8,
     EXITS_BETWEEN_SWEEPS = 16384,
+    TRIM_MARGIN = 256,
 };
 
 #define AFTERLIFE NS_PER_SECOND
@@ -24,6 +26,7 @@ struct existing drain_existing(struct sampler *sampler, u64 time)
 static void mark_known(struct sampler *sampler, pid_t pid)
 {
     map_put(&sampler->known, (u64)pid)->number = UINT64_MAX;
+    map_remove(&sampler->stack_starts, (u64)pid);
 }
 
 static void mark_execed(struct sampler *sampler, pid_t pid)
@@ -45,6 +48,7 @@ static void mark_exited(struct sampler *sampler, pid_t pid, u64 time)
             map_put(&kept, slot->key)->number = slot->number;
     }
     map_free(&sampler->known);
+    map_free(&sampler->stack_starts);
     sampler->known = kept;
 }
 
@@ -174,6 +178,23 @@ static bool is_repeat(struct sampler *sampler, const struct source *source,
     return repeat;
 }
 
+/* Above the main thread's first frame lie its arguments, its environment and random padding. They
+ * are most of a shallow stack's snapshot, and every later stage would have to copy them. */
+static void trim_snapshot(struct sampler *sampler, struct sample *sample)
+{
+    if (!sample->stack.size || !sample->regs || sample->who.pid != sample->who.tid)
+        return;
+    struct map_slot *start = map_put(&sampler->stack_starts, (u64)sample->who.pid);
+    struct proc_stat stat;
+    if (!start->number)
+        start->number = proc_thread_stat(sample->who.pid, sample->who.tid, &stat) == 0
+                            ? MAX(stat.stack_start, 1)
+                            : 1;
+    u64 used = start->number - u64_at(sample->regs, UNWIND_REG_SP);
+    if (used < sample->stack.size)
+        sample->stack.size = MIN(sample->stack.size, (used + TRIM_MARGIN) & ~(u64)7);
+}
+
 static void take_sample(struct sampler *sampler, const struct source *source,
                         const struct record *record)
 {
@@ -187,6 +208,7 @@ static void take_sample(struct sampler *sampler, const struct source *source,
     }
     sampler_introduce(sampler, sample.who.pid, MIN(sampler->drained_at, sample.who.time - 1));
     sample.who.id = source->id;
+    trim_snapshot(sampler, &sample);
     /* This also leaves out the part of the snapshot that lies beyond the stack's end. */
     sample_encode(&sampler->session->output, &source->described.attr, &sample);
 }

@@ -239,6 +239,7 @@ void sampler_free(struct sampler *sampler)
     close(sampler->poll_fd);
     map_free(&sampler->counted);
     map_free(&sampler->known);
+    map_free(&sampler->stack_starts);
     map_free(&sampler->followed);
     buf_free(&sampler->scratch);
     buf_free(&sampler->batch);

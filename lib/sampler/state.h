@@ -39,6 +39,7 @@ struct sampler {
     bool may_repeat;    /* a thread may have inherited an event and been given another */
     struct map counted; /* by thread, CPU and source: which of those events is believed */
     struct map known;   /* the pids whose mappings are in the stream, and until when that holds */
+    struct map stack_starts; /* by pid, once a sample has needed it */
     u64 exits;
     u64 execs;
     struct map followed; /* the pids that have events, or were refused them */

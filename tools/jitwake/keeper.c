@@ -16,6 +16,7 @@
 #include "ward.h"
 
 #define TICK (200 * NS_PER_MS)
+#define OWNER_TICK (500 * NS_PER_MS)
 #define SCOUT_PAUSE_LEAST (50 * NS_PER_MS)
 #define SCOUT_PAUSE_MAX (2 * NS_PER_SECOND)
 #define MAP_PAUSE_USUAL (2 * NS_PER_SECOND)
@@ -24,7 +25,7 @@
 #define GRACE (2 * NS_PER_SECOND)
 
 enum {
-    SCOUT_COST_RATIO = 400, /* of pause to work */
+    SCOUT_COST_RATIO = 800, /* of pause to work */
     MAP_COST_RATIO = 100,
     STACK_SIZE = 256 << 10,
 };
@@ -282,7 +283,7 @@ static void watch(struct keeper *keeper, const sigset_t *endings)
         u64 now = monotonic_ns();
         if (now >= due)
             due = now + look_around(keeper, &scout);
-        struct timespec pause = {.tv_nsec = (long)MIN(due - now, TICK)};
+        struct timespec pause = {.tv_nsec = (long)MIN(due - now, OWNER_TICK)};
         if (sigtimedwait(endings, NULL, &pause) > 0)
             break;
     }

@@ -68,7 +68,7 @@ static int record(struct session *session, const struct recorder_options *option
         do {
             sampler_drain(sampler);
             session_publish(session);
-        } while (session_wait(session, sampler_fd(sampler), monotonic_ns() + SESSION_TICK) ==
+        } while (session_wait(session, sampler_fd(sampler), monotonic_ns() + 2 * SESSION_TICK) ==
                  SESSION_RUNNING);
         sampler_stop(sampler);
         session_round(session);

@@ -1,6 +1,8 @@
 /* procwait: waits for the first of several endings, which POSIX sh cannot do. */
+#include <poll.h>
 #include <signal.h>
-#include <time.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "target/options.h"
@@ -12,6 +14,8 @@ enum {
     STATUS_OTHER_ENDED = 4,
     PID_LIMIT = 1 << 22,
     PAUSE_MAX_MS = 100,
+    PIDFDS_MAX = 64,
+    WATCHED_PAUSE_MS = 5000,
 };
 
 static const struct cli cli = {
@@ -68,10 +72,40 @@ static bool resolve_living(struct target *target)
     return target_resolve(target, NULL) == 0;
 }
 
+/* Descriptors that wake us when a process ends. Without one for each, we also have to poll. */
+struct alarms {
+    struct pollfd fds[PIDFDS_MAX];
+    size_t count;
+    bool complete;
+};
+
+static void add_alarm(struct alarms *alarms, pid_t pid)
+{
+    int fd = alarms->count < PIDFDS_MAX ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    if (fd < 0)
+        alarms->complete = false;
+    else
+        alarms->fds[alarms->count++] = (struct pollfd){.fd = fd, .events = POLLIN};
+}
+
+static void await_alarm(struct alarms *alarms, u64 pause)
+{
+    struct timespec limit = {(time_t)(pause / NS_PER_SECOND), (long)(pause % NS_PER_SECOND)};
+    ppoll(alarms->fds, alarms->count, &limit, NULL);
+    for (size_t i = 0; i < alarms->count; i++)
+        if (alarms->fds[i].revents)
+            alarms->fds[i].fd = -1;
+}
+
 static int wait_for(struct recorder_options *options, struct watched *others, size_t count)
 {
     u64 start = monotonic_ns();
     bool living = resolve_living(&options->target);
+    struct alarms alarms = {.complete = options->target.kind != TARGET_CGROUP};
+    for (size_t i = 0; i < count; i++)
+        add_alarm(&alarms, others[i].pid);
+    for (size_t i = 0; i < options->target.pids.count; i++)
+        add_alarm(&alarms, options->target.pids.items[i]);
     for (;;) {
         for (size_t i = 0; i < count; i++)
             if (has_ended(&others[i]))
@@ -82,10 +116,11 @@ static int wait_for(struct recorder_options *options, struct watched *others, si
         if (options->duration_ns && elapsed >= options->duration_ns)
             return STATUS_TIME_UP;
         /* A short wait is answered promptly, and a long one costs next to nothing. */
-        u64 pause = MIN(elapsed / 8 + NS_PER_MS, PAUSE_MAX_MS * NS_PER_MS);
+        u64 pause = MIN(elapsed / 8 + NS_PER_MS,
+                        (alarms.complete ? WATCHED_PAUSE_MS : PAUSE_MAX_MS) * NS_PER_MS);
         if (options->duration_ns)
             pause = MIN(pause, options->duration_ns - elapsed);
-        nanosleep(&(struct timespec){.tv_nsec = (long)pause}, NULL);
+        await_alarm(&alarms, pause);
     }
 }
 
