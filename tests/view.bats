@@ -174,6 +174,13 @@ web;main;serve;send;[kernel.kallsyms] 100'
     done
 }
 
+@test "one pass can also write the page and the table" {
+    stackfmt shop.data --format perfview --page page.html --top top --limit 2 >text
+    stackfmt shop.data --format perfview | cmp - text
+    stackfmt shop.data --limit 2 | cmp - top
+    grep -q parse page.html
+}
+
 @test "an output is written whole or not at all, and never over its trace" {
     echo old >out.html
     run -1 collect view shop.data --process nope --output out.html

@@ -74,14 +74,12 @@ archive_of_events() {
 # Writes the text to stdout, while the other parts are made beside it. tracezip reads the verdict
 # once the text has ended, and gives up if it is still empty: so it is filled in last of all.
 archive_make_parts() {
-    [ -n "${ARCHIVE_QUIET-}" ] || archive_format top --limit 5 --brief --width "$(archive_width)" >"$archive_work/top" &
-    archive_top=$!
     archive_stdin=/proc/self/fd/0
     [ -e "$archive_stdin" ] || archive_stdin=/dev/stdin
-    archive_judge_samples | archive_format perfview --page "$archive_work/page" \
+    archive_judge_samples | archive_format --page "$archive_work/page" \
+        --top "$archive_work/top" --limit 5 --brief --width "$(archive_width)" \
         --verdict "$archive_stdin" --title "$archive_name" &&
         mv "$archive_work/judged" "$archive_work/verdict"
-    wait "$archive_top"
 }
 
 # The columns of the terminal that shows our messages, or 0.
@@ -112,12 +110,12 @@ archive_judge_events() {
     archive_judge && mv "$archive_work/judged" "$archive_work/verdict"
 }
 
-# archive_format FORMAT [OPTION]...: what it has to say matters only if it fails.
+# archive_format [OPTION]...: what it has to say matters only if it fails.
 archive_format() {
     PERFPIPE_NOTES=/dev/null DEBUGINFOD_URLS='' TMPDIR=$archive_work \
-        "$BIN/stackfmt" --store "$archive_store" --format "$@" "$archive_data" \
-        2>"$archive_work/$1.log" && return
-    echo "$?" >"$archive_work/$1.status"
+        "$BIN/stackfmt" --store "$archive_store" --format perfview "$@" "$archive_data" \
+        2>"$archive_work/perfview.log" && return
+    echo "$?" >"$archive_work/perfview.status"
     return 1
 }
 

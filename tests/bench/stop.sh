@@ -7,16 +7,23 @@ export DOTNET_ROOT="$TEST_CACHE/dotnet/lib/dotnet" DOTNET_SYSTEM_GLOBALIZATION_I
 dll=$(bash -c '. "$ROOT/tests/helpers/runtimes.bash" && dotnet_workload JitHeavy')
 export HOME="$BENCH"
 
-for _ in 1 2 3; do
+# time_ours SIGNAL: what the target gets at the stop. With 0 it keeps every core busy meanwhile.
+time_ours() {
     background "$DOTNET_ROOT/dotnet" "$dll" 600
     until grep -qsx w3 /proc/"$PID"/task/*/comm; do sleep 0.05; done
     begin_recording --pid "$PID"
     sleep 10
     began=$(now_ms)
+    kill "-$1" "$PID"
     end_recording
-    echo $(($(now_ms) - began)) >>ours.txt
-    kill "$PID"
+    echo $(($(now_ms) - began))
+    kill "$PID" 2>/dev/null || true
+    wait "$PID" 2>/dev/null || true
+}
 
+for _ in 1 2 3; do
+    time_ours TERM >>ended.txt
+    time_ours 0 >>busy.txt
     mkdir peer
     DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2 DOTNET_PerfMapJitDumpPath=$BENCH/peer \
         perf record -q -k mono --sample-cpu -g -F 1000 -o peer/perf.data -- "$DOTNET_ROOT/dotnet" "$dll" 10 >methods.txt
@@ -27,6 +34,9 @@ for _ in 1 2 3; do
     echo $(($(now_ms) - began)) >>peer.txt
     rm -rf peer .debug
 done
-ours=$(median <ours.txt) peer=$(median <peer.txt)
-row "Ctrl-C to the archive, $(cat methods.txt)" "$ours ms" "inject, script and zip: $peer ms" \
-    "$(ratio "$peer" "$ours") times" '20 times'
+STARTED=
+ended=$(median <ended.txt) busy=$(median <busy.txt) peer=$(median <peer.txt)
+row "Ctrl-C to the archive, $(cat methods.txt)" "$ended ms" "inject, script and zip: $peer ms" \
+    "$(ratio "$peer" "$ended") times" '20 times'
+row 'the same, while JitHeavy runs on' "$busy ms" "the same, on an idle machine" \
+    "$(ratio "$peer" "$busy") times" none

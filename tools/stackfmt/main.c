@@ -23,7 +23,7 @@ static int load(const struct request *request, const struct recording *recording
     options.symbols.store = store;
     options.addresses = request->format->addresses;
     options.timeline = request->page || request->format->write == format_html;
-    options.rows = options.timeline || !request->format->sink;
+    options.rows = options.timeline || request->top || !request->format->sink;
     options.sink = request->format->sink;
     options.context = view;
     int status = profile_load(view->profile, reader, &options, err);
@@ -80,13 +80,16 @@ static void warn_of_rates(const struct profile *profile)
     }
 }
 
-static int write_page(const char *path, struct profile *profile, struct error *err)
+static int write_beside(const char *path, void (*format)(struct view *), const struct view *view,
+                        struct error *err)
 {
-    struct output page = {.path = path};
-    format_html(&(struct view){.profile = profile, .out = &page});
-    if (output_close(&page, true) < 0)
-        *err = page.err;
-    return page.status;
+    struct output out = {.path = path};
+    struct view_style style = view->style;
+    style.colour = false;
+    format(&(struct view){.profile = view->profile, .style = style, .out = &out});
+    if (output_close(&out, true) < 0)
+        *err = out.err;
+    return out.status;
 }
 
 static int run(const struct request *request, struct profile *profile, struct error *err)
@@ -107,7 +110,11 @@ static int run(const struct request *request, struct profile *profile, struct er
         *err = out.err;
         return out.status;
     }
-    return status == 0 && request->page ? write_page(request->page, profile, err) : status;
+    if (status == 0 && request->page)
+        status = write_beside(request->page, format_html, &view, err);
+    if (status == 0 && request->top)
+        status = write_beside(request->top, format_top, &view, err);
+    return status;
 }
 
 TOOL_MAIN(stackfmt)

@@ -42,6 +42,7 @@ static const char help[] =
     "  --verdict FILE     its 'tracecheck --json' or manifest, for containers and the page\n"
     "  --add FILE         like FILE, but with the --store, --title and --verdict before it\n"
     "  --page FILE        write the html format there as well, in the same pass\n"
+    "  --top FILE         likewise the top format\n"
     "  --check            check the options, print the format, and read nothing\n"
     "\n"
     "example:\n"
@@ -73,6 +74,7 @@ static const struct option options[] = {
     {"verdict", required_argument, NULL, 'v'},
     {"add", required_argument, NULL, 'a'},
     {"page", required_argument, NULL, 'P'},
+    {"top", required_argument, NULL, 'H'},
     {"check", no_argument, NULL, 'C'},
     {0},
 };
@@ -215,6 +217,9 @@ static void take_option(struct parser *parser, int option)
     case 'P':
         request->page = optarg;
         break;
+    case 'H':
+        request->top = optarg;
+        break;
     case 'C':
         request->check_only = true;
         break;
@@ -250,7 +255,7 @@ static void settle_format(const struct parser *parser)
     bool is_tree = format->write == format_tree;
     if (parser->wants_tree && !is_tree)
         cli_misuse("--callers and --callees are for --format tree, not %s", format->name);
-    if (parser->table_option && !is_tree && format->write != format_top)
+    if (parser->table_option && !is_tree && format->write != format_top && !request->top)
         cli_misuse("--%s is for --format top or tree, not %s", parser->table_option, format->name);
     if (request->style.min_percent < 0)
         request->style.min_percent = is_tree ? TREE_MIN_PERCENT : 0;
@@ -306,7 +311,8 @@ static void settle_recordings(struct parser *parser)
         recording->store = recording->store ? recording->store : parser->next.store;
         on_stdin += !recording->path;
         if (is_same_file(recording->path, request->output) ||
-            is_same_file(recording->path, request->page))
+            is_same_file(recording->path, request->page) ||
+            is_same_file(recording->path, request->top))
             cli_misuse("will not write over the recording '%s'", recording->path);
     }
     if (on_stdin > 1)

@@ -25,6 +25,7 @@ struct request {
     const struct format *format;
     const char *output;
     const char *page;
+    const char *top;
     struct recording *recordings;
     size_t recording_count;
     size_t recording_capacity;
