@@ -3,7 +3,11 @@
 #include <stdlib.h>
 
 enum {
-    CHUNK_SIZE = 256 << 10
+    CHUNK_SIZE = 256 << 10,
+    /* A record has left the processor's cache by the time that its turn comes. */
+    PREFETCH_AHEAD = 2,
+    PREFETCH_BYTES = 384,
+    CACHE_LINE = 64,
 };
 
 /* Records are copied into chunks; a chunk is reused once all of its records have left. */
@@ -180,6 +184,11 @@ bool sorter_next(struct sorter *sorter, struct record *record)
         return false;
     }
     const struct entry *entry = &sorter->entries[sorter->given++];
+    if (sorter->given + PREFETCH_AHEAD < sorter->count) {
+        const struct entry *later = entry + PREFETCH_AHEAD;
+        for (u32 at = 0; at < MIN(later->size, PREFETCH_BYTES); at += CACHE_LINE)
+            __builtin_prefetch(later->chunk->bytes + later->offset + at);
+    }
     record_frame(entry->chunk->bytes + entry->offset, entry->size, record);
     record->time = entry->time;
     record->event = entry->event;

@@ -44,6 +44,15 @@ struct loader {
     u64 spare_ns[STATE_COUNT]; /* what rounding to microseconds has left over */
     bool holds_back;           /* the sink waits until the event is chosen */
     struct backlog backlog;
+
+    /* A sample joins its row when the next one comes, which hides the wait for memory. */
+    struct {
+        struct profile_sample sample;
+        struct buf frames;
+        s64 start;
+        u64 key;
+        bool is_held;
+    } last;
 };
 
 static int begin_trace(struct loader *loader, u64 time, struct error *err)
@@ -93,8 +102,11 @@ static u32 source_of(struct loader *loader, const struct thread *thread,
     return loader->last_source;
 }
 
-static void add_to_row(struct loader *loader, const struct profile_sample *sample, s64 start)
+static void add_last_to_row(struct loader *loader)
 {
+    if (!loader->last.is_held)
+        return;
+    const struct profile_sample *sample = &loader->last.sample;
     struct profile *profile = loader->profile;
     const struct profile_source *source = &profile->sources[sample->source];
     u64 weight = 1;
@@ -103,11 +115,24 @@ static void add_to_row(struct loader *loader, const struct profile_sample *sampl
         loader->spare_ns[source->state] = ns % NS_PER_US;
         weight = ns / NS_PER_US;
     }
-    u32 row = profile_row(profile, sample);
+    u32 row = profile_row(profile, sample, loader->last.key);
     profile->rows[row].weight += weight;
     if (loader->options->timeline)
-        timeline_add(&profile->timeline, row, start,
+        timeline_add(&profile->timeline, row, loader->last.start,
                      source->state == STATE_RUNNING ? 0 : sample->period, weight);
+}
+
+static void add_to_row(struct loader *loader, const struct profile_sample *sample, s64 start)
+{
+    u64 key = profile_row_key(loader->profile, sample);
+    add_last_to_row(loader);
+    loader->last.frames.size = 0;
+    buf_add(&loader->last.frames, sample->frames, sample->depth * sizeof(u32));
+    loader->last.sample = *sample;
+    loader->last.sample.frames = (const u32 *)loader->last.frames.data;
+    loader->last.start = start;
+    loader->last.key = key;
+    loader->last.is_held = true;
 }
 
 /* Applies the time filter, which may cut a wait short. False if it leaves the sample out. */
@@ -171,6 +196,7 @@ static int read_records(struct loader *loader, struct error *err)
             break;
         }
     }
+    add_last_to_row(loader);
     return status;
 }
 
@@ -265,6 +291,7 @@ int profile_load(struct profile *profile, struct reader *reader, const struct lo
         status = verdict_read(profile, loader.trace, options->verdict, err);
 
     backlog_free(&loader.backlog);
+    buf_free(&loader.last.frames);
     locator_free(loader.locator);
     tasks_free(loader.tasks);
     intern_free(&loader.source_keys);

@@ -72,13 +72,22 @@ u32 profile_label(struct profile *profile, const char *text, enum frame_kind kin
                             (struct profile_function){.name = text, .module = "", .kind = kind});
 }
 
-u32 profile_row(struct profile *profile, const struct profile_sample *sample)
+/* The hash stands for the row: comparing stacks would cost three more cache misses a sample, and a
+ * million rows collide in one profile of thirty million. */
+u64 profile_row_key(const struct profile *profile, const struct profile_sample *sample)
+{
+    const struct map *rows = &profile->row_by_key;
+    u64 key = XXH3_64bits(sample->frames, sample->depth * sizeof(u32)) +
+              sample->source * 0x9e3779b97f4a7c15ULL;
+    if (rows->count)
+        __builtin_prefetch(&rows->slots[map_home(rows, key)]);
+    return key;
+}
+
+u32 profile_row(struct profile *profile, const struct profile_sample *sample, u64 key)
 {
     u32 source = sample->source;
     size_t size = sample->depth * sizeof(u32);
-    /* The hash stands for the row: comparing stacks would cost three more cache misses a sample,
-     * and a million rows collide in one profile of thirty million. */
-    u64 key = XXH3_64bits(sample->frames, size) + source * 0x9e3779b97f4a7c15ULL;
     struct map_slot *slot = map_put(&profile->row_by_key, key);
     if (!slot->number) {
         u32 stack = intern_add(&profile->stacks, sample->frames, size);

@@ -142,8 +142,10 @@ const char *profile_string(struct profile *profile, const char *text);
 u32 profile_function(struct profile *profile, struct profile_function function);
 /* A function that stands for no code. */
 u32 profile_label(struct profile *profile, const char *text, enum frame_kind kind);
-/* Finds or adds the row for a sample's source and frames. */
-u32 profile_row(struct profile *profile, const struct profile_sample *sample);
+/* Finds or adds the row for a sample's source and frames. Its key comes first, and starts a fetch
+ * from memory that is best left a moment to arrive. */
+u64 profile_row_key(const struct profile *profile, const struct profile_sample *sample);
+u32 profile_row(struct profile *profile, const struct profile_sample *sample, u64 key);
 void profile_free(struct profile *profile);
 
 /* The nanoseconds that a sample stands for: a millisecond where its event does not tell. */

@@ -1,5 +1,7 @@
-/* CPU-bound, with 20,000 distinct stacks of about 28 frames among 64 functions. Prints the calls
- * that it made in a second. Usage: tangle SECONDS */
+/* CPU-bound, with 20,000 distinct stacks of about 28 frames among 64 functions. Prints the
+ * percentage of its time that was not lost to interruptions. It takes the median of 256 equal calls
+ * for an undisturbed one, so the figure does not drift with the machine's speed.
+ * Usage: tangle SECONDS */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -33,12 +35,25 @@ static double now(void)
     return t.tv_sec + t.tv_nsec / 1e9;
 }
 
+static int compare(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
 int main(int argc, char **argv)
 {
-    double began = now(), seconds = argc > 1 ? atof(argv[1]) : 5;
-    long calls = 0;
-    for (; now() < began + seconds; calls++)
-        steps[0](calls % 20000, 21 + calls % 20000 % 9);
-    printf("%.1f\n", calls / (now() - began));
+    double began = now(), last = began, seconds = argc > 1 ? atof(argv[1]) : 5;
+    double lengths[256], useful = 0;
+    for (long calls = 0; last < began + seconds;) {
+        for (int i = 0; i < 256; i++, calls++) {
+            steps[0](calls % 20000, 21 + calls % 20000 % 9);
+            lengths[i] = -last;
+            lengths[i] += last = now();
+        }
+        qsort(lengths, 256, sizeof *lengths, compare);
+        useful += 256 * lengths[128];
+    }
+    printf("%.3f\n", 100 * useful / (last - began));
     return 0;
 }
