@@ -14,6 +14,7 @@
 enum {
     SIDEBAND_RING_MAX = 256 << 10,
     RING_MIN = 16 << 10,
+    ROOMY_RING = 8 << 20,
 };
 
 static void add_common_fields(struct perf_event_attr *attr)
@@ -105,8 +106,10 @@ int sampler_map_rings(struct sampler *sampler, size_t event_count, size_t *size,
     for (;; *size /= 2) {
         size_t sideband = MAX(MIN(*size / 2, SIDEBAND_RING_MAX), page);
         int status = map_source(sampler, &sampler->sideband, sideband, 1, err);
+        /* Each wake-up runs every stage, so a ring that has room to spare asks for fewer. */
+        size_t wake = *size / (*size >= ROOMY_RING ? 2 : 4);
         for (size_t i = 0; i < event_count && status == 0; i++)
-            status = map_source(sampler, &sampler->sources[i], *size, *size / 4, err);
+            status = map_source(sampler, &sampler->sources[i], *size, wake, err);
         if (status != -ENOMEM || *size == least)
             return status;
         unmap_all(sampler);

@@ -5,24 +5,22 @@
 
 compile tangle
 
-# slowdown NAME: the median, in percent, of its rounds against the unrecorded run of the same round.
+# slowdown NAME [BASE]: the median, in percent, of its rounds against BASE in the same round.
 slowdown() {
-    paste alone.txt "$1.txt" | awk '{ printf "%.2f\n", 100 * (1 - $2 / $1) }' | median
+    paste "${2:-alone}.txt" "$1.txt" | awk '{ printf "%.1f\n", 100 * (1 - $2 / $1) }' | median
 }
 
-# In turns, since the machine's own speed drifts.
-for _ in $(seq $((RUNS * 2 - 1))); do
-    ./tangle 3 >>alone.txt
-    perf record -q -N -B -g -F 1000 -o peer.data -- ./tangle 3 >>peer.txt
+# In many short turns, since the machine's own noise is larger than what is measured.
+for _ in $(seq $((RUNS * 7))); do
+    ./tangle 1 >>alone.txt
+    perf record -q -N -B -g -F 1000 -o peer.data -- ./tangle 1 >>peer.txt
     for recorder in perf builtin ptrace; do
-        collect start t --force --recorder "$recorder" -- ./tangle 3 >>"$recorder.txt" 2>said.txt
+        collect start t --force --recorder "$recorder" -- ./tangle 1 >>"$recorder.txt" 2>said.txt
     done
 done
-peer=$(slowdown peer)
 for recorder in perf builtin; do
-    ours=$(slowdown "$recorder")
-    row "slowdown at 1000 Hz, $recorder" "$ours%" "perf record -g: $peer%" \
-        "$(echo "$ours $peer" | awk '{ printf "%+.1f", $1 - $2 }') points" 'within 1 point'
+    row "slowdown at 1000 Hz, $recorder" "$(slowdown "$recorder")%" "perf record -g: $(slowdown peer)%" \
+        "$(slowdown "$recorder" peer) points more" 'within 1 point'
 done
 row 'slowdown at 99 Hz, ptrace' "$(slowdown ptrace)%" - - 'under 3%'
 

@@ -116,8 +116,8 @@ static int wait_for(struct recorder_options *options, struct watched *others, si
         if (options->duration_ns && elapsed >= options->duration_ns)
             return STATUS_TIME_UP;
         /* A short wait is answered promptly, and a long one costs next to nothing. */
-        u64 pause = MIN(elapsed / 8 + NS_PER_MS,
-                        (alarms.complete ? WATCHED_PAUSE_MS : PAUSE_MAX_MS) * NS_PER_MS);
+        u64 pause = alarms.complete ? WATCHED_PAUSE_MS * NS_PER_MS
+                                    : MIN(elapsed / 8 + NS_PER_MS, PAUSE_MAX_MS * NS_PER_MS);
         if (options->duration_ns)
             pause = MIN(pause, options->duration_ns - elapsed);
         await_alarm(&alarms, pause);
