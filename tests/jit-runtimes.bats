@@ -46,6 +46,7 @@ launch_for() {
     record_pid t "$PID" 600
     fold t
     between 20 "$(share t.folded 'Hot::Bcl.*System.Number::')" 100
+    between 0 "$(share t.folded 'doublemapper\] ')" 2
     jit_is_named t
 }
 

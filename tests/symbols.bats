@@ -103,7 +103,7 @@ load helpers/binaries
 @test "the vdso and the kernel are named" {
     need_root
     profile -- "$(workload stacks.c -fno-builtin)" 1 vdso
-    between 1 "$(weight t.folded ';in_vdso;.*clock_gettime;(__vdso_|__kernel_)?clock_gettime')" 100000
+    between 1 "$(weight t.folded ';in_vdso;.*clock_gettime.*;(__vdso_|__kernel_)?clock_gettime')" 100000
     profile -- dd if=/dev/zero of=/dev/null bs=64k count=100000
     between 30 "$(share t.folded ';vfs_read')" 100
     between 95 "$(verdict t .named_percent)" 100

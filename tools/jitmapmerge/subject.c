@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "jitproc/logs.h"
 #include "jitproc/peer.h"
+#include "jitproc/precode.h"
 #include "procfs/root.h"
 
 #define LOOK_INTERVAL (200 * NS_PER_MS)
@@ -246,6 +247,34 @@ static void write_entry(struct subject *subject, struct journal *journal)
     subject->entry_changed = false;
 }
 
+struct stub_list {
+    struct journal *journal;
+    u32 process;
+};
+
+static void add_stubs(void *context, u64 start, u64 size, const char *name)
+{
+    const struct stub_list *list = context;
+    struct journal_record record = {.kind = JOURNAL_LOAD,
+                                    .flags = JOURNAL_BLOCK,
+                                    .name_size = strlen(name),
+                                    .process = list->process,
+                                    .start = start,
+                                    .size = size};
+    journal_add(list->journal, &record, name);
+}
+
+/* Once, and only beside a log that works: by themselves they would pass for one. */
+static void list_stubs(struct subject *subject, const struct follower *follower,
+                       struct journal *journal)
+{
+    if (subject->stubs_listed || subject->entry.runtime != JIT_DOTNET || !follower->methods ||
+        subject->exited || !subject_is_alive(subject))
+        return;
+    subject->stubs_listed = true;
+    precode_each(subject->entry.pid, add_stubs, &(struct stub_list){journal, follower->process});
+}
+
 /* A removed log takes up room in the target for as long as we hold it. */
 static void drop_removed_logs(struct subject *subject, const struct subject_context *context)
 {
@@ -281,6 +310,7 @@ bool subject_poll(struct subject *subject, const struct subject_context *context
     for (size_t i = 0; i < subject->log_count; i++) {
         struct follower *follower = subject->logs[i];
         read_log(subject, context, follower, deadline);
+        list_stubs(subject, follower, context->journal);
         if (due)
             read_unflushed(subject, context, follower, deadline);
         busy |= follower->behind;
@@ -311,6 +341,7 @@ void subject_finish(struct subject *subject, const struct subject_context *conte
         if (complete || ns_of(follower->file.st_mtim) + BUSY_FOR < wall_clock_at(monotonic_ns()))
             jitlog_set_complete(follower->log);
         read_log(subject, context, follower, UINT64_MAX);
+        list_stubs(subject, follower, context->journal);
         if (!complete)
             read_unflushed(subject, context, follower, UINT64_MAX);
         follow_report(follower, false);

@@ -17,6 +17,7 @@ struct subject {
     u64 stale_until; /* wall clock: a log that is older belongs to another program */
     bool sampled;
     bool exited;
+    bool stubs_listed;
     struct subject *next_in_line; /* the process that it was forked from, while that is followed */
 
     bool located;
