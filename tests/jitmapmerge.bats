@@ -42,6 +42,8 @@ dump() { printf '%s\n' "$@" | fixture dump "${FLAGS-0}" >log; }
     printf '\xef\xbb\xbf0x2000\t0X2A \t second\r\n\r\n\n  00001000 0x10 first one' >odd
     run -0 jitmapmerge --list odd
     [ "$output" = "$(<plain)" ]
+    tr '\n' '\r' <plain >odd
+    jitmapmerge --list odd | cmp - plain
 }
 
 @test "a jitdump cut at any byte yields its whole records" {

@@ -10,6 +10,7 @@ setup_file() { make_scenes shop before waits hostile; }
 setup() {
     need "${CHROMIUM:-chromium}"
     use_scenes
+    export TMPDIR=$BATS_TEST_TMPDIR
 }
 
 # on_page CHECK VIEW_ARGUMENT...

@@ -72,8 +72,10 @@ int perfmap_parse(struct jit_parser *parser, struct cursor *in, struct jit_entry
         /* A writer that goes on after its file was truncated leaves zeros before its lines. */
         while (cursor_left(in) && !*in->at)
             in->at++;
-        const u8 *newline = memchr(in->at, '\n', cursor_left(in));
-        if (!newline)
+        const u8 *newline = in->at;
+        while (newline < in->end && *newline != '\n' && *newline != '\r')
+            newline++;
+        if (newline == in->end)
             break;
         struct cursor line = cursor_slice(in, newline - in->at);
         cursor_u8(in);

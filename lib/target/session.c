@@ -54,21 +54,24 @@ void session_begin(struct session *session, const struct target *target)
     signal(SIGPIPE, SIG_IGN);
 }
 
-void session_hurry(void)
+void session_shorten_slice(u64 slice_ns)
 {
-    /* struct sched_attr. Since Linux 6.12 a short slice, which anybody may ask for, preempts. */
+    /* struct sched_attr */
     struct {
         u32 size, policy;
         u64 flags;
         s32 nice;
         u32 priority;
         u64 runtime, deadline, period;
-    } wish = {.size = sizeof wish, .runtime = NS_PER_MS / 2};
-    if (sched_getscheduler(0) != SCHED_OTHER)
-        return;
-    wish.nice = getpriority(PRIO_PROCESS, 0);
-    syscall(SYS_sched_setattr, 0, &wish, 0);
-    if (wish.nice == 0)
+    } wish = {.size = sizeof wish, .nice = getpriority(PRIO_PROCESS, 0), .runtime = slice_ns};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &wish, 0);
+}
+
+void session_hurry(void)
+{
+    session_shorten_slice(NS_PER_MS / 2);
+    if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0)
         setpriority(PRIO_PROCESS, 0, -10);
 }
 

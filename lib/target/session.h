@@ -32,6 +32,8 @@ struct session {
 void session_begin(struct session *session, const struct target *target);
 /* Asks the scheduler to run us soon after we wake, as far as our privileges go. */
 void session_hurry(void);
+/* From Linux 6.12 a short slice, which anybody may ask for, lets us preempt on waking. */
+void session_shorten_slice(u64 slice_ns);
 /* Starts the clock. Zero is no limit. */
 void session_limit(struct session *session, u64 duration_ns);
 /* Waits until `fd` (or -1) is readable, CLOCK_MONOTONIC reaches `until`, or the session ends.

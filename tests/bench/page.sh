@@ -3,6 +3,7 @@
 # shellcheck source=tests/bench/common.sh
 . "${0%/*}/common.sh"
 
+export TMPDIR="$BENCH"
 node "$ROOT/tests/viewer/scenes.js" wide
 jitmapmerge --jit 5000001=wide.dump wide.raw >wide.data
 stackfmt --output wide.html wide.data

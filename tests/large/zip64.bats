@@ -21,6 +21,6 @@ load ../helpers/collect
     (($(unzip -Z -l t.trace.zip '*.data.txt' | awk '{ print $4 }') > 1 << 32))
     unzip -tq t.trace.zip
     python3 -m zipfile -t t.trace.zip
-    [ "$(unzip -p t.trace.zip '*.data.txt' | grep -c '^tangle ')" = $((samples * 64 * times)) ]
+    [ "$(unzip -p t.trace.zip '*.data.txt' | grep -F ' cpu-clock:' | grep -vc ^swapper)" = $((samples * 64 * times)) ]
     [ "$(verdict t .samples)" = $((samples * 64 * times)) ]
 }

@@ -1,7 +1,8 @@
 // Drives headless Chromium through its DevTools pipe, with real mouse and key events.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -22,6 +23,7 @@ export class Browser {
   #folder = mkdtempSync(join(tmpdir(), "chromium."));
   #child = spawn(process.env.CHROMIUM ?? "chromium", [...FLAGS, `--user-data-dir=${this.#folder}`], {
     stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"],
+    detached: true,
   });
   /** @type {Map<number | string, (message: any) => void>} by a call's id, or an event's name */
   #waiting = new Map();
@@ -180,8 +182,9 @@ export class Browser {
 
   async close() {
     const ended = once(this.#child, "exit");
-    this.#child.kill();
+    // Its whole group, or a helper would go on writing in the folder.
+    process.kill(-Number(this.#child.pid), "SIGKILL");
     await ended;
-    rmSync(this.#folder, { recursive: true, force: true, maxRetries: 10 });
+    await rm(this.#folder, { recursive: true, force: true, maxRetries: 10 }).catch(console.warn);
   }
 }

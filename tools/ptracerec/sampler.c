@@ -5,8 +5,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/notes.h"
@@ -318,21 +316,6 @@ static void take_last_stops(struct sampler *sampler)
     }
 }
 
-/* From Linux 6.12, a short slice lets us preempt on waking. Without it, a target on our CPU is
- * found mostly when it blocks, and waits longer for its release. */
-static void ask_for_short_slices(void)
-{
-    struct {
-        u32 size, policy;
-        u64 flags;
-        s32 nice;
-        u32 priority;
-        u64 runtime, deadline, period;
-    } attr = {.size = sizeof attr, .nice = getpriority(PRIO_PROCESS, 0), .runtime = SLICE_NS};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &attr, 0);
-}
-
 static void sample_until_end(struct sampler *sampler, struct session *session)
 {
     u64 period = (u64)sampler->period;
@@ -374,7 +357,8 @@ int sampler_run(struct session *session, const struct recorder_options *options,
     };
     if (sampler.stops_fd < 0)
         return fail_errno(err, "cannot wait for signals");
-    ask_for_short_slices();
+    /* Otherwise a target on our CPU is found mostly when it blocks, and is held for longer. */
+    session_shorten_slice(SLICE_NS);
     srandom((unsigned)monotonic_ns());
     output_begin(&sampler.output, session, options);
     roster_begin(&sampler.roster, &options->target, &sampler.output);
