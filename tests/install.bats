@@ -242,6 +242,18 @@ installs_and_records_as() {
     run -1 sh "$DIST/install.sh" --prefix prefix --uninstall
 }
 
+@test "plain make installs nothing, and names the package that is missing" {
+    mkdir tree path
+    cp -R "$ROOT"/{Makefile,lib,tools,share} tree
+    mkdir tree/bin && cp "$ROOT/bin/collect" tree/bin
+    cp -s /usr/bin/* path
+    rm path/clang
+    run -2 env PATH="$PWD/path" MAKEFLAGS= make -j2 -C tree
+    contains "$output" 'missing'
+    contains "$output" 'clang'
+    lacks "$output" 'No such file'
+}
+
 @test "make install stages dynamic programs that work where they are put, and make uninstall undoes it" {
     make -s -C "$ROOT" install DESTDIR="$PWD/stage" PREFIX=/usr
     [ "$(ls stage)" = usr ]

@@ -9,6 +9,9 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 GENERATED += build/generated/checked
 
+# Nothing is compiled before the check has had its say.
+build/generated/offcpurec.bpf.o: | build/generated/checked
+
 build/generated/checked: lib/make/build.list
 	@CC='$(CC)' $(PACKAGES) check $<
 	@mkdir -p $(@D) && touch $@
@@ -25,7 +28,7 @@ all-packages:
 demo: build-packages
 	@echo "make: building" >&2
 	@$(MAKE) -s $(JOBS) all build/demo/hot
-	./collect start demo --force --duration 3 -- build/demo/hot 2>&1
+	./collect start demo --force -- build/demo/hot 3 2>&1
 	@echo "Next: ./collect view demo.trace.zip --format html --output demo.html"
 
 build/demo/hot: tests/workloads/hot.c
