@@ -3,7 +3,6 @@
 
 load helpers/common
 load helpers/collect
-load helpers/runtimes
 load helpers/archive
 
 SECRET=hunter2-in-the-environment
@@ -22,7 +21,7 @@ setup_file() {
 
 setup() {
     common_setup
-    need_python
+    need python3
     mkdir scratch here
     export TMPDIR=$PWD/scratch
 }
@@ -54,7 +53,7 @@ is_refused() {
 
 @test "Python's and busybox's zip readers take it too" {
     need busybox
-    "$PYTHON" -m zipfile -e "$ARCHIVE" python
+    python3 -m zipfile -e "$ARCHIVE" python
     mkdir busy
     busybox unzip -q "$ARCHIVE" -d busy
     unzip -q "$ARCHIVE" -d plain
@@ -234,7 +233,7 @@ is_deflating() { (($(awk '/^rchar/ { print $2 }' "/proc/$1/io") > 1000000)); }
 
 @test "an entry cannot unpack to more than the size that it declares" {
     rezip "$ARCHIVE" liar.trace.zip 'files[root + "collect.log"] = bytes(20_000_000)'
-    "$PYTHON" -c 'import struct
+    python3 -c 'import struct
 data = open("liar.trace.zip", "rb").read()
 open("liar.trace.zip", "wb").write(data.replace(struct.pack("<I", 20_000_000), struct.pack("<I", 9)))'
     run -1 bash -c 'ulimit -f 8192; collect check liar.trace.zip'

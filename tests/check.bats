@@ -5,7 +5,10 @@ load helpers/common
 load helpers/runtimes
 load helpers/archive
 
-setup_file() { need perf jq; }
+setup() {
+    common_setup
+    need perf jq
+}
 
 # Eight samples: six have a named leaf, and five reach main.
 mixed_text() {

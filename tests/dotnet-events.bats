@@ -6,11 +6,11 @@ load helpers/collect
 load helpers/runtimes
 load helpers/container
 
-setup_file() {
+setup() {
+    common_setup
     need_dotnet
     need jq unzip
     EVENTS_DLL=$(dotnet_workload Events)
-    export EVENTS_DLL
 }
 
 teardown() {

@@ -246,7 +246,7 @@ installs_and_records_as() {
     mkdir tree path
     cp -R "$ROOT"/{Makefile,lib,tools,share} tree
     mkdir tree/bin && cp "$ROOT/bin/collect" tree/bin
-    cp -s /usr/bin/* path
+    ln -s /usr/bin/* path
     rm path/clang
     run -2 env PATH="$PWD/path" MAKEFLAGS= make -j2 -C tree
     contains "$output" 'missing'

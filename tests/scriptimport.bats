@@ -2,7 +2,6 @@
 # `perf script` text, and perfcollect's archives, as traces.
 
 load helpers/common
-load helpers/runtimes
 load helpers/archive
 
 HOT_FOLDED=$'hot;main;hot_a 3\nhot;main;hot_b 1'
@@ -154,7 +153,7 @@ END
 }
 
 @test "a perfcollect archive opens by its text, or by its perf.data if the text is empty" {
-    need_python
+    need python3
     hot_text >perf.data.txt
     local layout="files = {'old.trace/perfcollect.log': 'log', 'old.trace/lttngTrace/x/metadata': '',
         'old.trace/perf.data': open('$DATA', 'rb').read(),
@@ -168,7 +167,7 @@ END
 }
 
 @test "the empty archive that perfcollect writes when perf was denied is explained" {
-    need_python
+    need python3
     rezip '' old.trace.zip \
         'files = {root + name: "" for name in ["perf.data", "perf.data.txt", "perfcollect.log"]}'
     run -1 collect view old.trace.zip

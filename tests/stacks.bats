@@ -117,7 +117,8 @@ has_sampled_a_stub() {
     local offset size
     read -r offset size < <(readelf -SW stacks | sed -n 's/.* \.eh_frame  *[A-Z_0-9]*  *[0-9a-f]* //p' | cut -d ' ' -f 1,2)
     # An instruction that DWARF does not define, in place of each frame's first.
-    "$PYTHON" - "$offset" "$size" <<'END'
+    need python3
+    python3 - "$offset" "$size" <<'END'
 import struct, sys
 start, size = (int(word, 16) for word in sys.argv[1:])
 data, at = bytearray(open("stacks", "rb").read()), start

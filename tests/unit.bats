@@ -4,6 +4,11 @@
 load helpers/common
 load helpers/runtimes
 
+fuzz() {
+    make -s -C "$ROOT" fuzzers
+    sh "$ROOT/tests/fuzz/run.sh" "$1" 3 "$1"
+}
+
 @test "every C test passes under ASan and UBSan" {
     local source name
     make -s -C "$ROOT" units
@@ -16,9 +21,13 @@ load helpers/runtimes
 @test "every fuzz target runs clean from its seeds" {
     local source
     need clang node perf
-    need_dotnet
-    make -s -C "$ROOT" fuzzers
     for source in "$ROOT"/tests/fuzz/*.c; do
-        sh "$ROOT/tests/fuzz/run.sh" "$(basename "$source" .c)" 3 "$(basename "$source" .c)"
+        [[ $source == */nettrace.c ]] || fuzz "$(basename "$source" .c)"
     done
+}
+
+@test "so does the nettrace target, whose seeds .NET writes" {
+    need clang
+    need_dotnet
+    fuzz nettrace
 }

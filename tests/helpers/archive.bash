@@ -22,7 +22,7 @@ hot_text() {
 # rezip FROM TO PYTHON: copies a zip, after the statements have changed `files`, a dictionary of
 # names and contents, or `links`, a set of names. `root` is the trace's folder. FROM may be empty.
 rezip() {
-    "$PYTHON" - "$@" <<'END'
+    python3 - "$@" <<'END'
 import json, sys, warnings, zipfile
 warnings.simplefilter("ignore")
 source, target, change = sys.argv[1:]
@@ -42,7 +42,7 @@ END
 
 # flip_byte_of ZIP ENTRY_SUFFIX: changes one byte in the middle of that entry's data.
 flip_byte_of() {
-    "$PYTHON" - "$@" <<'END'
+    python3 - "$@" <<'END'
 import struct, sys, zipfile
 path, suffix = sys.argv[1:]
 entry = next(e for e in zipfile.ZipFile(path).infolist() if e.filename.endswith(suffix))

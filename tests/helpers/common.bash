@@ -5,7 +5,7 @@ bats_require_minimum_version 1.5.0
 ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 # Programs from conda-forge, fetched kernels and the like, kept between runs.
 export TEST_CACHE=${TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perfpipe-tests}
-export ROOT PATH=$ROOT/bin:$PATH
+export ROOT PATH=$ROOT/bin:$PATH PERF_CONFIG=$ROOT/tests/helpers/perfconfig
 
 # A suite with its own setup or teardown calls these from them.
 common_setup() {
