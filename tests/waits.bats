@@ -122,5 +122,9 @@ has_the_split() {
     record_pid t "$PID" 900 --thread-time
     unzip -p t.trace.zip '*.data.txt' >text
     node "$ROOT/tests/viewer/perfview.js" text | awk '{ print $1, $2 }' >weights
-    between 64 "$(share weights '^blocked')" 76
+    has_the_split
+    # PerfView also counts as blocked the time in which work() waited for a CPU.
+    local preempted
+    preempted=$(share t.folded '(;main;work.*|^waiter;(\[unknown\];)?)\[runnable\] ')
+    between $((64 + ${preempted%.*})) "$(share weights '^blocked')" $((77 + ${preempted%.*}))
 }
