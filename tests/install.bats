@@ -60,7 +60,7 @@ installs_and_records_as() {
     container_spawn ./collect start t 2>"$COLLECT_LOG"
     COLLECT_PID=$PID
     wait_until is_recording
-    wait_for_cpu "$CONTAINER_PID" 1000
+    wait_for_cpu "$CONTAINER_PID" 2000
     kill -INT -- "-$INNER_PID"
     await_recording
     was_saved

@@ -130,7 +130,8 @@ open("stacks", "wb").write(data)
 END
     attach t 300 --recorder builtin -- ./stacks 600 qsort
     between 0 "$(verdict t .whole_stack_percent)" 1
-    between 95 "$(verdict t .named_percent)" 100
+    # Not named_percent, which depends on whether libc's debug file is installed.
+    [ "$(weight t.folded '\[(stacks|unknown)\] ')" = 0 ]
     contains "$(verdict t '.problems[] | select(.code == "broken-stacks") | .cause')" stacks
 }
 
