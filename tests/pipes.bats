@@ -144,7 +144,7 @@ interrupt() {
 
 @test "a stream that is cut anywhere yields its whole records, and a warning" {
     record_stream raw
-    local size keep filter
+    local size keep filter whole
     size=$(stat -c %s raw)
     for keep in $((size - 3)) $((size - 5003)) $((size - 9001)); do
         head -c "$keep" raw >part
@@ -153,7 +153,9 @@ interrupt() {
             contains "$(<said)" 'warning'
             run -0 --separate-stderr stackfmt --format script mended
             lacks "$stderr" 'cut short'
-            between 100 "$(grep -c cpu-clock <<<"$output")" 100000
+            whole=$(perf script -i raw -G -F event | wc -l)
+            # What was cut off held no more than this, at 40 bytes for the smallest sample.
+            between $((whole - (size - keep) / 40 - 1)) "$(grep -c cpu-clock <<<"$output")" "$whole"
         done
     done
 }

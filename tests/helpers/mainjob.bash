@@ -85,7 +85,8 @@ no_target_covers_a_pid_namespace() {
         collect start t "$@" 2>said &
         driver=$!
         until grep -q ^recording said; do kill -0 $driver || exit; sleep 0.02; done
-        ./late 1
+        ./late 600 &
+        until [ "$(cut -d " " -f 14 /proc/$!/stat)" -ge 50 ]; do sleep 0.05; done
         kill -INT $driver && wait $driver' sh "${HOW[@]}" || fail "$(<said)"
     fold t
     between 50 "$(weight t.folded '^early;.*hot_a')" 100000
