@@ -25,6 +25,13 @@ start_tiny() {
     wait_for_cpu "$CONTAINER_PID" 10
 }
 
+# none_misnamed NAME: JitHeavy's threads have named methods, and none of another thread's.
+none_misnamed() {
+    fold "$1"
+    grep -q gen_ "$1.folded"
+    run ! grep -E '^w(0;.*gen_[^0]|1;.*gen_[^1]|2;.*gen_[^2]|3;.*gen_[^3])_' "$1.folded"
+}
+
 @test ".NET in a container keeps its names when that is killed and deleted mid-recording" {
     hot_dotnet
     start_runtime
@@ -77,8 +84,19 @@ start_tiny() {
     wait_until test "$(stat -f -c %a "$root/tmp")" -gt 600
     stop_recording
     contains "$(jit_problems t)" 'nearly full'
-    fold t
-    between 0 "$(share t.folded '^w0;.*gen_[123]_' gen_)" 0.2
+    none_misnamed t
+}
+
+@test "a user's own log that a full disk stops gives no wrong name" {
+    hot_dotnet JitHeavy
+    start_runtime --tmpfs /tmp:size=64m --env DOTNET_PerfMapEnabled=1 \
+        --env DOTNET_PerfMapStubGranularity=2
+    start_recording t --pid "$CONTAINER_PID"
+    wait_for_cpu "$CONTAINER_PID" 600
+    run ! cp /dev/zero "/proc/$CONTAINER_PID/root/tmp/filler"
+    wait_for_cpu "$CONTAINER_PID" 1500
+    stop_recording
+    none_misnamed t
 }
 
 @test "the stale map of an earlier process with that pid is never used" {

@@ -85,6 +85,38 @@ dump() { printf '%s\n' "$@" | fixture dump "${FLAGS-0}" >log; }
     [ "$(LOGS='log map' resolve 'sample 64 10 1000' 'sample 64 550 1000')" = '[unknown] dynamicClass::a' ]
 }
 
+@test "where dynamic methods come and go, only the jitdump can name one" {
+    dump 'load 500 1000 20 dynamicClass::a' 'load 600 1000 28 dynamicClass::b'
+    printf '%s\n' '2000 20 dynamicClass::c' '3000 20 lasting' >map
+    [ "$(LOGS='log map' resolve 'sample 64 700 2000' 'sample 64 701 3000')" = '[unknown] lasting' ]
+}
+
+has_open() { [ -n "$(find "/proc/$1/fd" -lname "$2")" ]; }
+
+@test "a dynamic method has no name from the moment that its log was switched off" {
+    need perf
+    spawn "$(workload tinyjit.c)" -
+    local target=$PID pid log=/tmp/jit-$PID.dump now
+    wait_until grep -q '^10000000-' "/proc/$target/maps"
+    pid=$(printf %x "$target") now=$(fixture now)
+    # The last entry lies ahead, so that a slow test cannot put the removal long after it.
+    local last=$((now + 1000000000000))
+    printf 'load %x %x 10 %s\n' "$now" 0x10000100 lasting "$last" 0x10000000 dynamicClass::a |
+        fixture dump >"$log"
+    printf '%s %x %s\n' "mmap $pid" "$now" '10000000 1000 //anon' "sample $pid" "$last" 10000000 \
+        "sample $pid" $((last + 1000)) 10000000 "sample $pid" $((last + 2000)) 10000100 |
+        fixture stream >in.data
+    mkfifo in
+    spawn sh -c 'exec jitmapmerge <in >out.data'
+    exec 5>in
+    cat in.data >&5
+    wait_until has_open "$PID" "$log"
+    rm "$log"
+    exec 5>&-
+    wait "$PID"
+    [ "$(names_in out.data)" = 'dynamicClass::a [unknown] lasting' ]
+}
+
 @test "moved code keeps its name, and the place that it left has none" {
     dump 'load 10 1000 20 mover' 'move 100 1000 3000 20'
     [ "$(resolve 'sample 64 50 1004' 'sample 64 150 3004' 'sample 64 160 1004')" = 'mover mover [unknown]' ]

@@ -4,7 +4,8 @@
  *     mmap PID TIME START SIZE PATH | sample PID TIME ADDRESS | fork PID TIME PARENT |
  *     exec PID TIME | round
  * jitfixture dump [FLAGS]           a jitdump
- *     load TIME START SIZE NAME | move TIME FROM TO SIZE */
+ *     load TIME START SIZE NAME | move TIME FROM TO SIZE
+ * jitfixture now                    CLOCK_MONOTONIC, in decimal */
 #include <linux/perf_event.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -147,6 +148,11 @@ static void add_to_dump(const char *kind)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], "now") == 0) {
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        return printf("%lld\n", now.tv_sec * 1000000000LL + now.tv_nsec) < 0;
+    }
     int is_stream = argc > 1 && strcmp(argv[1], "stream") == 0;
     if (is_stream)
         begin_stream(argc == 2);

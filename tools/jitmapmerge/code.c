@@ -14,9 +14,6 @@ enum {
     NESTED_MAX = 4096,
 };
 
-/* A file's time lags by up to a tick, and a runtime logs its last method before it runs it. */
-#define SILENCE_SLACK (10 * NS_PER_MS)
-
 bool jit_code_is_anonymous(const struct mmap_record *mmap)
 {
     static const char *const prefixes[] = {
@@ -56,7 +53,7 @@ static void add_record(struct jit_code *code, const struct journal_record *recor
         code->entry.obstacle = MIN(record->obstacle, OBSTACLE_COUNT - 1);
     } else if (record->kind == JOURNAL_SILENCE) {
         ivmap_put(&track->silences,
-                  (struct interval){.start = record->time + SILENCE_SLACK, .end = record->start});
+                  (struct interval){.start = record->time + 1, .end = record->start});
     } else if (record->kind == JOURNAL_MOVE) {
         /* The place that it leaves, then the one that it takes: name_moves names that. */
         add_method(track, record, record->moved_from, name_at - 1);
@@ -244,25 +241,34 @@ static bool find_in_track(struct jit_replay *replay, struct jit_track *track, u6
     return !(hit->method->flags & JOURNAL_TRANSIENT && ivmap_find(&track->silences, time));
 }
 
+/* The jitdump wins, unless it had stopped when the map gained a method there. */
+static bool map_is_newer(struct jit_view *view, u64 address, u64 time, struct jit_hit *hit)
+{
+    const struct jit_track *dump = &view->code->dump;
+    struct jit_track *map = &view->code->map;
+    u64 dump_end = dump->methods[dump->count - 1].time;
+    struct jit_hit later;
+    if (!dump_end || time <= dump_end || !map->count ||
+        map->methods[map->count - 1].time <= dump_end ||
+        !find_in_track(&view->map, map, address, time, &later) || later.method->time <= dump_end ||
+        later.method->time > time)
+        return false;
+    *hit = later;
+    return true;
+}
+
 bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit *hit)
 {
-    struct jit_track *dump = &view->code->dump;
-    struct jit_track *map = &view->code->map;
+    struct jit_code *code = view->code;
     time = MIN(time, view->until);
-    u64 dump_end = dump->count ? dump->methods[dump->count - 1].time : 0;
-    if (!find_in_track(&view->dump, dump, address, time, hit)) {
-        /* Where the jitdump cannot vouch for a short-lived method, the map knows no better. */
-        bool doubtful = dump->churns && time <= dump_end && !ivmap_find(&dump->silences, time);
-        return find_in_track(&view->map, map, address, time, hit) && hit->method->name_size &&
-               !(doubtful && hit->method->flags & JOURNAL_TRANSIENT);
+    if (find_in_track(&view->dump, &code->dump, address, time, hit)) {
+        if (!map_is_newer(view, address, time, hit))
+            return hit->method->name_size;
+    } else if (!find_in_track(&view->map, &code->map, address, time, hit)) {
+        return false;
     }
-    /* The jitdump wins, unless it had stopped when the map gained a method there. */
-    struct jit_hit later;
-    if (time > dump_end && map->count && map->methods[map->count - 1].time > dump_end &&
-        find_in_track(&view->map, map, address, time, &later) && later.method->time > dump_end &&
-        later.method->time <= time && dump_end)
-        *hit = later;
-    return hit->method->name_size;
+    /* A map's times are too coarse for methods that are known to take each other's places. */
+    return hit->method->name_size && !(code->dump.churns && hit->method->flags & JOURNAL_TRANSIENT);
 }
 
 struct ivmap jit_code_final(struct jit_code *code)

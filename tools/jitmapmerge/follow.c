@@ -65,7 +65,7 @@ static bool is_repeat(struct follower *follower, const struct jit_entry *entry, 
     return before && before->number == hash;
 }
 
-void follow_note_silence(const struct follower *follower, struct journal *journal, u64 from,
+static void note_silence(const struct follower *follower, struct journal *journal, u64 from,
                          u64 until)
 {
     struct journal_record silence = {
@@ -76,6 +76,14 @@ void follow_note_silence(const struct follower *follower, struct journal *journa
         .start = until,
     };
     journal_add(journal, &silence, NULL);
+}
+
+void follow_note_end(struct follower *follower, struct journal *journal, u64 complete_until)
+{
+    u64 end = MAX(complete_until, follower->last_time);
+    if (end != follower->ended_at)
+        note_silence(follower, journal, end, UINT64_MAX);
+    follower->ended_at = end;
 }
 
 static void add_entry(struct follower *follower, struct journal *journal,
@@ -96,12 +104,12 @@ static void add_entry(struct follower *follower, struct journal *journal,
         record.flags = JOURNAL_TIMED;
         record.time = follower->clock_wrong ? record.time : entry->time;
         if (follower->restarted && follower->last_time)
-            follow_note_silence(follower, journal, follower->last_time, record.time);
+            note_silence(follower, journal, follower->last_time, record.time);
         follower->restarted = false;
-        follower->last_time = record.time;
     } else if (follower->snapshots && is_repeat(follower, entry, record.name_size)) {
         return;
     }
+    follower->last_time = MAX(follower->last_time, record.time);
     /* Both are .NET's: a DynamicMethod, and memory set aside for stubs. */
     if (entry->name && strstr(entry->name, "dynamicClass::"))
         record.flags |= JOURNAL_TRANSIENT;

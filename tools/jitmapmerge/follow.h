@@ -33,8 +33,10 @@ struct follower {
     u32 pauses;
     bool clock_judged;
     bool clock_wrong;
-    u64 last_time;  /* of a jitdump's latest entry */
-    bool restarted; /* since then */
+    u64 last_time;   /* of the latest entry */
+    bool restarted;  /* since then */
+    u64 ended_at;    /* as the journal was last told */
+    u64 had_room_at; /* on its disk */
     struct unflushed unflushed;
 };
 
@@ -45,9 +47,9 @@ int follow_read(struct follower *follower, struct journal *journal,
                 const struct follow_clock *clock, u64 deadline, struct error *err);
 /* Takes the end of a jitdump from its live writer's buffer, for the next follow_read. */
 void follow_peek(struct follower *follower, const struct jit_process *writer);
-/* Says in the journal that the log was off between these times. */
-void follow_note_silence(const struct follower *follower, struct journal *journal, u64 from,
-                         u64 until);
+/* Says in the journal that the log may lack what was compiled after its last entry, or after
+ * `complete_until` if that is later. A further entry revokes it. */
+void follow_note_end(struct follower *follower, struct journal *journal, u64 complete_until);
 /* Notes what was skipped or cut. Only a `complete` log must end on a whole record. */
 void follow_report(const struct follower *follower, bool complete);
 void follow_free(struct follower *follower);

@@ -10,7 +10,7 @@ enum journal_kind {
     JOURNAL_PROCESS = 1, /* may be repeated: the last one counts */
     JOURNAL_LOAD,
     JOURNAL_MOVE,
-    JOURNAL_SILENCE, /* nothing was logged from `time` until `start` */
+    JOURNAL_SILENCE, /* nothing was logged after `time`, until `start` */
 };
 
 enum {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@
 
 #define LOOK_INTERVAL (200 * NS_PER_MS)
 #define BUSY_FOR NS_PER_SECOND
+/* A log is removed within this time of being switched off. */
+#define REMOVAL_LAG NS_PER_SECOND
 #define CLOCK_SLACK NS_PER_SECOND
 /* perf's own clock drifts from CLOCK_MONOTONIC, and a runtime may be woken after a recording. */
 #define LOOSE_CLOCK_SLACK (60 * NS_PER_SECOND)
@@ -275,21 +278,44 @@ static void list_stubs(struct subject *subject, const struct follower *follower,
     precode_each(subject->entry.pid, add_stubs, &(struct stub_list){journal, follower->process});
 }
 
+static bool is_on_full_disk(const struct follower *follower)
+{
+    struct statvfs disk;
+    return fstatvfs(jitlog_fd(follower->log), &disk) == 0 && disk.f_blocks && !disk.f_bavail &&
+           !(disk.f_flag & ST_RDONLY);
+}
+
+/* A runtime goes on reusing addresses after a failed write has stopped its log. */
+static void notice_full_disk(struct follower *follower, struct journal *journal)
+{
+    if (!is_on_full_disk(follower))
+        follower->had_room_at = follower->read_at;
+    else if (!follower->behind)
+        follow_note_end(follower, journal, follower->had_room_at);
+}
+
+/* Whether the log has ended for good, because it was closed and removed. */
+static bool notice_removal(struct subject *subject, const struct subject_context *context,
+                           struct follower *follower)
+{
+    if (follower->file.st_nlink || jit_holds_file(&subject->process, &follower->file))
+        return false;
+    read_log(subject, context, follower, UINT64_MAX);
+    u64 removed_at = ns_of(follower->file.st_ctim);
+    follow_note_end(follower, context->journal,
+                    removed_at - MIN(removed_at, wall_clock_at(REMOVAL_LAG)));
+    return true;
+}
+
 /* A removed log takes up room in the target for as long as we hold it. */
-static void drop_removed_logs(struct subject *subject, const struct subject_context *context)
+static void notice_ends(struct subject *subject, const struct subject_context *context)
 {
     for (size_t i = 0; i < subject->log_count; i++) {
         struct follower *follower = subject->logs[i];
-        if (follower->file.st_nlink || follower->behind ||
-            follower->read_at - follower->grew_at < LOOK_INTERVAL)
+        notice_full_disk(follower, context->journal);
+        if (follower->behind || follower->read_at - follower->grew_at < LOOK_INTERVAL ||
+            !notice_removal(subject, context, follower))
             continue;
-        if (jit_holds_file(&subject->process, &follower->file)) {
-            follower->grew_at = follower->read_at;
-            continue;
-        }
-        read_log(subject, context, follower, UINT64_MAX);
-        follow_note_silence(follower, context->journal,
-                            ns_of(follower->file.st_mtim) - wall_clock_at(0), UINT64_MAX);
         follow_report(follower, false);
         follow_free(follower);
         subject->logs[i--] = subject->logs[--subject->log_count];
@@ -321,8 +347,8 @@ bool subject_poll(struct subject *subject, const struct subject_context *context
     /* The only times that a perf map has are those of our looks at it. */
     busy |= grew_at[JIT_LOG_MAP] + BUSY_FOR > now &&
             grew_at[JIT_LOG_MAP] > grew_at[JIT_LOG_DUMP] + LOOK_INTERVAL / 4;
-    if (due)
-        drop_removed_logs(subject, context);
+    if (subject->live && due)
+        notice_ends(subject, context);
     return busy;
 }
 
@@ -344,6 +370,10 @@ void subject_finish(struct subject *subject, const struct subject_context *conte
         list_stubs(subject, follower, context->journal);
         if (!complete)
             read_unflushed(subject, context, follower, UINT64_MAX);
+        if (subject->live) {
+            notice_full_disk(follower, context->journal);
+            notice_removal(subject, context, follower);
+        }
         follow_report(follower, false);
     }
     if (complete && subject->process.logs_by_launch)
