@@ -1,8 +1,8 @@
 // Burns CPU in C++: a virtual call under std::sort on the main thread, and exceptions on a
-// std::thread. Usage: shapes SECONDS
+// std::thread. Usage: shapes SECONDS, of processor time
 #include <algorithm>
-#include <chrono>
 #include <cstdlib>
+#include <ctime>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -40,10 +40,9 @@ __attribute__((noipa)) void work_then_throw()
 
 int main(int argc, char **argv)
 {
-    using clock = std::chrono::steady_clock;
-    auto end = clock::now() + std::chrono::seconds(argc > 1 ? atoi(argv[1]) : 5);
+    std::clock_t end = CLOCKS_PER_SEC * (argc > 1 ? atoi(argv[1]) : 5);
     std::thread thrower([end] {
-        while (clock::now() < end) {
+        while (std::clock() < end) {
             try {
                 work_then_throw();
             } catch (const std::exception &) {
@@ -51,7 +50,7 @@ int main(int argc, char **argv)
             }
         }
     });
-    while (clock::now() < end)
+    while (std::clock() < end)
         sort_by_area(Square());
     thrower.join();
 }

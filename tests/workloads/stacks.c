@@ -1,5 +1,5 @@
 /* Burns CPU under stacks that are hard to walk, one thread for each MODE.
- * Usage: stacks SECONDS MODE...   The first MODE runs under main. */
+ * Usage: stacks SECONDS MODE...   Each has that much processor time. The first runs under main. */
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
@@ -144,7 +144,7 @@ static const struct mode {
 static double now(void)
 {
     struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
     return t.tv_sec + t.tv_nsec / 1e9;
 }
 
@@ -165,7 +165,7 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    end = now() + atof(argv[1]);
+    end = atof(argv[1]);
     pthread_t thread;
     for (int i = 3; i < argc; i++)
         pthread_create(&thread, NULL, repeat, argv[i]);
