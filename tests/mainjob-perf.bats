@@ -17,4 +17,15 @@ setup() {
 @test "TERM and HUP end in a whole archive" { other_signals_save; }
 @test "Ctrl-C pressed over and over ends in a whole archive" { more_ctrl_c_loses_nothing; }
 @test "the target's exit ends in a whole archive" { the_targets_exit_saves; }
-@test "no target covers a pid namespace, with what starts later" { no_target_covers_a_pid_namespace; }
+
+@test "no target covers a pid namespace, with what starts later" {
+    # Snapshots of the whole machine would overflow the ring when that is busy.
+    no_target_covers_a_pid_namespace --recorder perf --stacks fp
+}
+
+@test "with no target in a pid namespace, perf is passed over and nothing is lost" {
+    no_target_covers_a_pid_namespace
+    contains "$(<said)" 'outside this pid namespace'
+    [ "$(verdict t '[.recorder, .lost] | @tsv')" = $'builtin\t0' ]
+    between 95 "$(verdict t .named_percent)" 100
+}

@@ -121,6 +121,10 @@ choose_perf_or_builtin() {
         RECORDER=builtin
     elif [ "$RECORDER" = auto ]; then
         choose_no_perf=${choose_no_perf:-$choose_small_ring}
+        # On a busy host, a container's share of the CPU cannot keep up with everyone's snapshots.
+        if [ -z "$choose_no_perf${PIDS-}${CGROUP-}" ] && in_pid_namespace; then
+            choose_no_perf='perf would also sample every process outside this pid namespace'
+        fi
         RECORDER=perf
         choose_perf && return
         RECORDER=builtin

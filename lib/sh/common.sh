@@ -44,6 +44,11 @@ with_target() {
     "$@" ${PIDS:+--pid "$PIDS"} ${CGROUP:+--cgroup "$CGROUP"}
 }
 
+# Whether other processes of the machine are out of sight. The first namespace has a fixed number.
+in_pid_namespace() {
+    [ "$(readlink /proc/self/ns/pid)" != 'pid:[4026531836]' ]
+}
+
 # quoted WORD: as it would be typed into a shell.
 quoted() {
     case $1 in

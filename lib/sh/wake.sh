@@ -10,7 +10,7 @@ wake_is_wanted() {
     yes) return 0 ;;
     no) return 1 ;;
     esac
-    [ -n "$PIDS$CGROUP" ] || [ "$(readlink /proc/self/ns/pid)" != 'pid:[4026531836]' ]
+    [ -n "$PIDS$CGROUP" ] || in_pid_namespace
 }
 
 wake_show_messages() {

@@ -87,10 +87,10 @@ no_target_covers_a_pid_namespace() {
         until grep -q ^recording said; do kill -0 $driver || exit; sleep 0.02; done
         ./late 600 &
         until [ "$(cut -d " " -f 14 /proc/$!/stat)" -ge 50 ]; do sleep 0.05; done
-        kill -INT $driver && wait $driver' sh "${HOW[@]}" || fail "$(<said)"
+        kill -INT $driver && wait $driver' sh "${HOW[@]}" "$@" || fail "$(<said)"
     fold t
     between 50 "$(weight t.folded '^early;.*hot_a')" 100000
     between 50 "$(weight t.folded '^late;.*hot_a')" 100000
     [ "$(weight t.folded '^(outside|swapper|:-?[0-9]+);')" = 0 ]
-    between 95 "$(verdict t .named_percent)" 100
+    between 90 "$(share t.folded 'hot_[ab]' '^(early|late);')" 100
 }
