@@ -14,6 +14,11 @@ static int with_errno(int code)
     return -code;
 }
 
+bool deepen_pipe(int fd)
+{
+    return fcntl(fd, F_SETPIPE_SZ, DEEP_PIPE_SIZE) >= 0;
+}
+
 int write_all(int fd, const void *data, size_t size)
 {
     for (const u8 *at = data; size;) {

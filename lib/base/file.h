@@ -7,6 +7,12 @@
 #include "base/buf.h"
 #include "base/msg.h"
 
+enum {
+    DEEP_PIPE_SIZE = 1 << 20 /* the most that an ordinary user may ask for */
+};
+
+/* A deep pipe rides out a pause in its reader. False if `fd` is no pipe, or must stay as it is. */
+bool deepen_pipe(int fd);
 int write_all(int fd, const void *data, size_t size);
 /* -ENODATA if the file ends first. */
 int pread_all(int fd, void *data, size_t size, u64 offset);

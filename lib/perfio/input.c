@@ -16,8 +16,7 @@ enum {
     PACE_WINDOW_MS = 100,
     NAP_MS = 5,
     TRICKLE_DRAINS = PACE_WINDOW_MS / NAP_MS * 3 / 4,
-    NAP_PIPE_SIZE = 1 << 20,
-    TRICKLE_BYTES = PACE_WINDOW_MS / NAP_MS * NAP_PIPE_SIZE / 3,
+    TRICKLE_BYTES = PACE_WINDOW_MS / NAP_MS * DEEP_PIPE_SIZE / 3,
 };
 
 u8 *window_room(struct window *window, size_t size)
@@ -60,8 +59,8 @@ static void keep_pace(struct input *input, size_t got, bool drained)
     pace->drained = drained;
     if (now - pace->since < PACE_WINDOW_MS * NS_PER_MS)
         return;
-    bool trickles = pace->drains >= TRICKLE_DRAINS && pace->bytes < TRICKLE_BYTES &&
-                    fcntl(input->fd, F_SETPIPE_SZ, NAP_PIPE_SIZE) >= 0;
+    bool trickles =
+        pace->drains >= TRICKLE_DRAINS && pace->bytes < TRICKLE_BYTES && deepen_pipe(input->fd);
     *pace = (struct pace){.since = now, .drained = drained, .trickles = trickles};
 }
 

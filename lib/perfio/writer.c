@@ -10,7 +10,6 @@
 
 enum {
     FLUSH_SIZE = 128 << 10,
-    PIPE_CAPACITY = 1 << 20, /* the most that an ordinary user may ask for */
 };
 
 struct writer {
@@ -26,8 +25,7 @@ struct writer *writer_pipe(int fd)
 {
     struct writer *writer = xcalloc(1, sizeof *writer);
     writer->fd = fd;
-    /* A deep pipe rides out a pause in the next stage. It is no loss where this fails. */
-    fcntl(fd, F_SETPIPE_SZ, PIPE_CAPACITY);
+    deepen_pipe(fd);
     return writer;
 }
 
@@ -127,11 +125,6 @@ static void complete_file(struct writer *writer)
     free(writer->layout);
 }
 
-void writer_give_up(struct writer *writer)
-{
-    writer->begun = true;
-}
-
 int writer_close(struct writer *writer, struct error *err)
 {
     if (!writer->begun)
@@ -141,5 +134,14 @@ int writer_close(struct writer *writer, struct error *err)
     int status = writer_flush(writer, err);
     buf_free(&writer->pending);
     free(writer);
+    return status;
+}
+
+int writer_finish(struct writer *writer, int status, struct error *err)
+{
+    if (status >= 0)
+        return writer_close(writer, err);
+    writer->begun = true;
+    writer_close(writer, NULL);
     return status;
 }

@@ -23,5 +23,6 @@ u64 writer_size(const struct writer *writer);
 int writer_flush(struct writer *writer, struct error *err);
 /* Completes the output and frees the writer. */
 int writer_close(struct writer *writer, struct error *err);
-/* For a filter that failed: if it has written nothing, not even a header is left. */
-void writer_give_up(struct writer *writer);
+/* Closes it after work that ended with `status`, and returns the first failure. Failed work that
+ * wrote nothing leaves not even a header. */
+int writer_finish(struct writer *writer, int status, struct error *err);

@@ -15,7 +15,6 @@
 #include "perfio/writer.h"
 
 enum {
-    PIPE_SIZE = 1 << 20,
     BACKLOG_LIMIT = 32 << 20,
 };
 
@@ -148,7 +147,6 @@ int session_open_output(struct session *session, struct error *err)
     int status = writer_close(writer_pipe(STDOUT_FILENO), err);
     if (status < 0)
         return status;
-    fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
     session->output_flags = fcntl(STDOUT_FILENO, F_GETFL);
     fcntl(STDOUT_FILENO, F_SETFL, session->output_flags | O_NONBLOCK);
     return 0;

@@ -104,13 +104,8 @@ static int run(const struct request *request, struct reader *reader, struct stam
     reader_flush_before_waiting(reader, writer);
     options->keeper = request->ids_only ? NULL : keeper_new(options->store);
 
-    int status = 0;
-    if (stamp_stream(reader, writer, options, &err) < 0) {
-        status = msg_report(&err);
-        writer_give_up(writer);
-    }
-    if (writer_close(writer, &err) < 0)
-        status = msg_report(&err);
+    int status = stamp_stream(reader, writer, options, &err);
+    status = writer_finish(writer, status, &err) < 0 ? msg_report(&err) : 0;
     if (options->keeper && keeper_finish(options->keeper, &err) < 0)
         status |= report_store_failure(&err);
     return status;

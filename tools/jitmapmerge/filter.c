@@ -221,10 +221,7 @@ int jit_filter(const struct jit_filter_options *options, struct error *err)
         .given = options->given,
         .given_count = options->given_count,
     };
-    int status = run(&filter, err);
-    if (status < 0)
-        writer_give_up(filter.output);
-    int written = writer_close(filter.output, status < 0 ? NULL : err);
+    int status = writer_finish(filter.output, run(&filter, err), err);
     if (filter.copy)
         writer_close(filter.copy, NULL);
     if (filter.again >= 0)
@@ -234,7 +231,7 @@ int jit_filter(const struct jit_filter_options *options, struct error *err)
     map_free(&filter.keys);
     journal_close(&filter.journal);
     reader_close(filter.reader);
-    return status < 0 ? status : written;
+    return status;
 }
 
 static void print_code(struct jit_code *code)

@@ -82,9 +82,7 @@ TOOL_MAIN(scriptimport)
         note_findings(&script, label);
         char *store = store_locate(store_option);
         struct writer *writer = writer_pipe(STDOUT_FILENO);
-        status = script_write(&script, store, writer, &err);
-        int closed = writer_close(writer, status < 0 ? NULL : &err);
-        status = status < 0 ? status : closed;
+        status = writer_finish(writer, script_write(&script, store, writer, &err), &err);
         free(store);
     }
     script_free(&script);

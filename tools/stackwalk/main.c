@@ -41,11 +41,8 @@ TOOL_MAIN(stackwalk)
     reader_flush_before_waiting(reader, writer);
 
     char *store = store_locate(store_option);
-    int status = stackwalk_stream(reader, writer, store, &err) < 0 ? msg_report(&err) : 0;
-    if (status)
-        writer_give_up(writer);
-    if (writer_close(writer, &err) < 0)
-        status = msg_report(&err);
+    int status = stackwalk_stream(reader, writer, store, &err);
+    status = writer_finish(writer, status, &err) < 0 ? msg_report(&err) : 0;
     reader_close(reader);
     free(store);
     return status;

@@ -12,10 +12,6 @@
 #include "base/text.h"
 #include "tracezip.h"
 
-enum {
-    PIPE_SIZE = 1 << 20
-};
-
 struct packer {
     const struct pack_options *options;
     struct zip_writer *zip;
@@ -263,7 +259,7 @@ int tracezip_pack(const struct pack_options *options, struct error *err)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (options->text && strcmp(options->text, "-") == 0)
-        fcntl(STDIN_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
+        deepen_pipe(STDIN_FILENO);
     if (strcmp(options->output, "-") == 0)
         return pack_to_stream(options, STDOUT_FILENO, err);
 

@@ -73,12 +73,8 @@ TOOL_MAIN(waittime)
         resolve(&target);
 
     int status = waittime_filter(reader, writer, live ? &target : NULL, off_cpu, &err);
-    status = status < 0 ? msg_report(&err) : 0;
-    if (status)
-        writer_give_up(writer);
-    int closed = writer_close(writer, &err);
-    if (closed < 0)
-        status = closed == -EPIPE ? 1 : msg_report(&err);
+    status = writer_finish(writer, status, &err);
+    status = status == 0 ? 0 : status == -EPIPE ? 1 : msg_report(&err);
     reader_close(reader);
     target_free(&target);
     return status;
