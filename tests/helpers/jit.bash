@@ -8,15 +8,10 @@ names_in() {
     perf --buildid-dir "$PERFPIPE_STORE" script -i - -F ip,sym <"$1" | awk '{ print $2 }' | xargs
 }
 
+build_java() { javac -d "$2" "$1"; }
+
 # java_hot: prints the folder that holds Hot.class.
-java_hot() {
-    local folder
-    folder=$TEST_CACHE/java-workloads/$(cksum <"$ROOT/tests/workloads/Hot.java" | tr -d ' ')
-    if [ ! -e "$folder/Hot.class" ]; then
-        mkdir -p "$folder" && javac -d "$folder" "$ROOT/tests/workloads/Hot.java" || return
-    fi
-    echo "$folder"
-}
+java_hot() { cached java Hot.java build_java; }
 
 # Each sets HOT to the command line of a workload that runs for two minutes.
 # shellcheck disable=SC2034 # the suites read it
