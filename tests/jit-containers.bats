@@ -25,13 +25,6 @@ start_tiny() {
     wait_for_cpu "$CONTAINER_PID" 10
 }
 
-# none_misnamed NAME: JitHeavy's threads have named methods, and none of another thread's.
-none_misnamed() {
-    fold "$1"
-    grep -q gen_ "$1.folded"
-    run ! grep -E '^w(0;.*gen_[^0]|1;.*gen_[^1]|2;.*gen_[^2]|3;.*gen_[^3])_' "$1.folded"
-}
-
 @test ".NET in a container keeps its names when that is killed and deleted mid-recording" {
     hot_dotnet
     start_runtime
@@ -84,7 +77,8 @@ none_misnamed() {
     wait_until test "$(stat -f -c %a "$root/tmp")" -gt 600
     stop_recording
     contains "$(jit_problems t)" 'nearly full'
-    none_misnamed t
+    fold t
+    none_misnamed t.folded
 }
 
 @test "a user's own log that a full disk stops gives no wrong name" {
@@ -96,7 +90,8 @@ none_misnamed() {
     run ! cp /dev/zero "/proc/$CONTAINER_PID/root/tmp/filler"
     wait_for_cpu "$CONTAINER_PID" 1500
     stop_recording
-    none_misnamed t
+    fold t
+    none_misnamed t.folded
 }
 
 @test "the stale map of an earlier process with that pid is never used" {

@@ -64,6 +64,41 @@ launch_for() {
     jit_is_named t
 }
 
+@test "a jitdump that stops by itself gives no wrong name in a user's own pipe" {
+    need perf
+    hot_dotnet JitHeavy
+    warm_up "${HOT[@]}"
+    local target=$PID
+    jitwake "$target"
+    spawn bash -c "perf record -q -g -k mono -F 1000 -p $target -o - | idinject | jitmapmerge |
+        stackfmt --format folded >t.folded"
+    wait_for_cpu "$target" 4000
+    kill "$target"
+    wait "$PID"
+    none_misnamed t.folded
+}
+
+@test "a user's own jitdump is repaired each time that it stops" {
+    hot_dotnet JitHeavy
+    DOTNET_PerfMapEnabled=2 warm_up "${HOT[@]}"
+    record_pid t "$PID" 4000
+    fold t
+    none_misnamed t.folded
+    between 30 "$(share t.folded gen_)" 100
+}
+
+@test "merge tells a runtime's missing setting, and lists its code once" {
+    need perf
+    hot_dotnet JitHeavy
+    warm_up "${HOT[@]}"
+    perf record -q -N -g -k mono -p "$PID" -o perf.data -- sleep 1
+    run -0 collect merge perf.data
+    contains "$output" 'fix: '
+    contains "$output" DOTNET_PerfMapEnabled=1
+    [ "$(grep -c doublemapper <<<"$output")" = 1 ]
+    lacks "$output" 'it is not there'
+}
+
 @test "Java attached with no options is named, and told about its frame pointers" {
     hot_java
     warm_up "${HOT[@]}" >said

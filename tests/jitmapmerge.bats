@@ -91,6 +91,31 @@ dump() { printf '%s\n' "$@" | fixture dump "${FLAGS-0}" >log; }
     [ "$(LOGS='log map' resolve 'sample 64 700 2000' 'sample 64 701 3000')" = '[unknown] lasting' ]
 }
 
+@test "a perf map that reuses an address of dynamic methods names neither" {
+    printf '%s\n' '1000 20 dynamicClass::a' '2000 20 dynamicClass::b' '1000 20 dynamicClass::c' \
+        '3000 20 dynamicClass::d' '2ff0 20 dynamicClass::e' >log
+    [ "$(resolve 'sample 64 1 1000' 'sample 64 2 2000' 'sample 64 3 3000')" = '[unknown] dynamicClass::b [unknown]' ]
+    printf '%s\n' '1000 20 dynamicClass::a' '1000 20 dynamicClass::a' >log
+    [ "$(resolve 'sample 64 1 1000')" = dynamicClass::a ]
+}
+
+@test "a dynamic method has no name after its jitdump broke off" {
+    dump 'load 100 2000 20 lasting' 'load 100 1000 20 dynamicClass::a' 'load 200 3000 20 dynamicClass::b' \
+        'load 300 4000 20 stub'
+    truncate -s -5 log
+    [ "$(resolve 'sample 64 150 1000' 'sample 64 400 1000' 'sample 64 401 2000')" = 'dynamicClass::a [unknown] lasting' ]
+}
+
+@test "a dynamic method has no name if the capture was cut short" {
+    dump 'load 100 2000 20 lasting' 'load 100 1000 20 dynamicClass::a' 'load 200 1000 20 dynamicClass::b'
+    [ "$(resolve 'sample 64 250 1000' 'sample 64 251 2000')" = 'dynamicClass::b lasting' ]
+    jitmapmerge --capture --jit 100=log <in.data >captured.data
+    local journal=("$PERFPIPE_STORE"/jit/*)
+    truncate -s "$(grep -abo dynamicClass::b "${journal[0]}" | cut -d: -f1)" "${journal[0]}"
+    jitmapmerge --resolve captured.data >out.data
+    [ "$(names_in out.data)" = '[unknown] lasting' ]
+}
+
 has_open() { [ -n "$(find "/proc/$1/fd" -lname "$2")" ]; }
 
 @test "a dynamic method has no name from the moment that its log was switched off" {

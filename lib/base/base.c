@@ -72,9 +72,24 @@ void *grow_array(void *array, size_t *capacity, size_t need, size_t element_size
     return array;
 }
 
-u64 monotonic_ns(void)
+u64 ns_of(struct timespec time)
+{
+    return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
+}
+
+u64 clock_ns(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (u64)now.tv_sec * NS_PER_SECOND + (u64)now.tv_nsec;
+    clock_gettime(clock, &now);
+    return ns_of(now);
+}
+
+u64 monotonic_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+u64 wall_clock_at(u64 monotonic)
+{
+    return clock_ns(CLOCK_REALTIME) - monotonic_ns() + monotonic;
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 typedef uint8_t u8;
 typedef uint16_t u16;
@@ -40,3 +41,7 @@ NEVER_NULL void *grow_array(void *array, size_t *capacity, size_t need, size_t e
 
 /* CLOCK_MONOTONIC, which is also the clock of the streams that we record. */
 u64 monotonic_ns(void);
+u64 clock_ns(clockid_t clock);
+u64 ns_of(struct timespec time);
+/* What CLOCK_REALTIME showed at that time, if it has not been set since. */
+u64 wall_clock_at(u64 monotonic);

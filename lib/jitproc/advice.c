@@ -60,8 +60,9 @@ struct jit_advice jit_find_advice(enum jit_runtime runtime, enum jit_obstacle ob
 
 static void note(const struct jit_advice *advice, const char *who)
 {
-    char *cause =
-        xformat("%s code of %s has no names: %s", languages[advice->runtime], who, advice->why);
+    char *cause = xformat("%s%s code of %s has no names: %s",
+                          advice->obstacle == OBSTACLE_GAPS ? "some " : "",
+                          languages[advice->runtime], who, advice->why);
     note_problem(advice->code, cause, advice->fix);
     free(cause);
 }

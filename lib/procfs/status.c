@@ -156,13 +156,6 @@ int proc_thread_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     return read_stat(pid, name, stat);
 }
 
-static u64 clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (u64)now.tv_sec * NS_PER_SECOND + (u64)now.tv_nsec;
-}
-
 static u64 start_on(clockid_t clock, const struct proc_stat *stat)
 {
     u64 started = stat->start_ticks * (NS_PER_SECOND / (u64)sysconf(_SC_CLK_TCK));

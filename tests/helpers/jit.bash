@@ -57,6 +57,12 @@ jit_is_named() {
         ([.unnamed_modules[] | select(.module | test("/lib(coreclr|clrjit).so$")).percent] | add)')" 101
 }
 
+# none_misnamed FOLDED_FILE: JitHeavy's threads have named methods, and none of another thread's.
+none_misnamed() {
+    grep -q gen_ "$1" || fail "no generated method has a name" || return
+    ! grep -E '^w(0;.*gen_[^0]|1;.*gen_[^1]|2;.*gen_[^2]|3;.*gen_[^3])_' "$1" || fail "misnamed"
+}
+
 # A killed runtime leaves its sockets and logs.
 remove_runtime_files() {
     local pid

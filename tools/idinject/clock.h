@@ -19,5 +19,5 @@ s64 stream_clock_latest(struct stream_clock *clock, const struct record *record)
 
 static inline s64 timespec_ns(struct timespec time)
 {
-    return (s64)((u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec);
+    return (s64)ns_of(time);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <xxhash.h>
 
 #include "base/text.h"
 #include "jitlog/jitlog.h"
@@ -10,6 +11,7 @@
 enum {
     METHOD_FLAGS = JOURNAL_TIMED | JOURNAL_TRANSIENT | JOURNAL_BLOCK,
     METHOD_REUSED = 8,
+    METHOD_TIED = 16, /* it took another's place between two looks at a perf map */
     PROCESSES_MAX = 1 << 22,
     NESTED_MAX = 4096,
 };
@@ -54,6 +56,9 @@ static void add_record(struct jit_code *code, const struct journal_record *recor
     } else if (record->kind == JOURNAL_SILENCE) {
         ivmap_put(&track->silences,
                   (struct interval){.start = record->time + 1, .end = record->start});
+    } else if (record->kind == JOURNAL_READ) {
+        track->read_until = record->time;
+        track->backlog_end = record->start;
     } else if (record->kind == JOURNAL_MOVE) {
         /* The place that it leaves, then the one that it takes: name_moves names that. */
         add_method(track, record, record->moved_from, name_at - 1);
@@ -120,7 +125,13 @@ static void name_moves(struct jit_track *track)
     ivmap_free(&present);
 }
 
-static void find_churn(struct jit_track *track)
+static u64 name_hash(struct journal_reader *journal, const struct jit_method *method)
+{
+    const char *name = journal_name(journal, method->name_at, method->name_size);
+    return name ? XXH3_64bits(name, method->name_size) : 0;
+}
+
+static void find_churn(struct jit_track *track, struct journal_reader *journal)
 {
     struct ivmap taken = {0};
     for (size_t i = 0; i < track->count && !track->churns; i++) {
@@ -131,13 +142,13 @@ static void find_churn(struct jit_track *track)
         const struct jit_method *other = old ? old->value : NULL;
         /* Waking a runtime lists again what it has logged already. */
         track->churns = other && (other->start != method->start || other->size != method->size ||
-                                  other->name_size != method->name_size);
+                                  name_hash(journal, other) != name_hash(journal, method));
         ivmap_put(&taken, range_of(method));
     }
     ivmap_free(&taken);
 }
 
-static void finish_track(struct jit_track *track)
+static void finish_track(struct jit_track *track, struct journal_reader *journal)
 {
     size_t sorted = 1;
     while (sorted < track->count && track->methods[sorted - 1].time <= track->methods[sorted].time)
@@ -146,7 +157,7 @@ static void finish_track(struct jit_track *track)
         qsort(track->methods, track->count, sizeof *track->methods, by_time);
     if (track->has_moves)
         name_moves(track);
-    find_churn(track);
+    find_churn(track, journal);
     /* A log that was switched on again is silent no more. */
     for (size_t i = 0; i < track->count && track->silences.block_count; i++) {
         const struct interval *silence = ivmap_find(&track->silences, track->methods[i].time);
@@ -175,8 +186,8 @@ void jit_library_load(struct jit_library *library, int fd)
         struct jit_code *code = library->items[i];
         if (code->entry.parent && code->entry.parent <= library->count - first)
             code->parent = library->items[first + code->entry.parent - 1];
-        finish_track(&code->dump);
-        finish_track(&code->map);
+        finish_track(&code->dump, journal);
+        finish_track(&code->map, journal);
     }
 }
 
@@ -198,6 +209,19 @@ void jit_library_free(struct jit_library *library)
     *library = (struct jit_library){0};
 }
 
+static bool is_tied(const struct ivmap *present, const struct jit_method *method)
+{
+    const struct interval *old;
+    for (u64 at = method->start;
+         (old = ivmap_from(present, at)) && old->start < method->start + method->size;
+         at = old->end) {
+        const struct jit_method *other = old->value;
+        if (other->flags & JOURNAL_TRANSIENT && other->time == method->time)
+            return true;
+    }
+    return false;
+}
+
 static void advance(struct jit_replay *replay, struct jit_track *track, u64 time)
 {
     for (; replay->next < track->count && track->methods[replay->next].time <= time;
@@ -207,6 +231,8 @@ static void advance(struct jit_replay *replay, struct jit_track *track, u64 time
             method->flags & JOURNAL_TIMED ? ivmap_find(&replay->present, method->start) : NULL;
         if (old && !is_inside(method, old->value))
             method->flags |= METHOD_REUSED;
+        if (track->churns && method->flags & JOURNAL_TRANSIENT && is_tied(&replay->present, method))
+            method->flags |= METHOD_TIED;
         put_method(&replay->present, method);
     }
 }
@@ -232,13 +258,20 @@ static bool find_coming(struct jit_replay *replay, struct jit_track *track, u64 
            !(hit->method->flags & JOURNAL_TRANSIENT && track->churns);
 }
 
+/* Whether another method may have had the address of this transient one at the time. */
+static bool is_doubtful(const struct jit_track *track, const struct jit_method *method, u64 time)
+{
+    return time > track->read_until || ivmap_find(&track->silences, time) ||
+           (method->flags & METHOD_TIED && (method->time || time < track->backlog_end));
+}
+
 static bool find_in_track(struct jit_replay *replay, struct jit_track *track, u64 address, u64 time,
                           struct jit_hit *hit)
 {
     advance(replay, track, time);
     if (!take(ivmap_find(&replay->present, address), hit))
         return track->count && find_coming(replay, track, address, time, hit);
-    return !(hit->method->flags & JOURNAL_TRANSIENT && ivmap_find(&track->silences, time));
+    return !(hit->method->flags & JOURNAL_TRANSIENT && is_doubtful(track, hit->method, time));
 }
 
 /* The jitdump wins, unless it had stopped when the map gained a method there. */
@@ -257,6 +290,13 @@ static bool map_is_newer(struct jit_view *view, u64 address, u64 time, struct ji
     return true;
 }
 
+/* Of methods that take each other's places, a map says enough only while it is being followed. */
+static bool map_may_name(const struct jit_code *code, const struct jit_method *method, u64 time)
+{
+    return !code->dump.churns || (ivmap_find(&code->dump.silences, time) &&
+                                  (method->time || time >= code->map.backlog_end));
+}
+
 bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit *hit)
 {
     struct jit_code *code = view->code;
@@ -267,8 +307,8 @@ bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit 
     } else if (!find_in_track(&view->map, &code->map, address, time, hit)) {
         return false;
     }
-    /* A map's times are too coarse for methods that are known to take each other's places. */
-    return hit->method->name_size && !(code->dump.churns && hit->method->flags & JOURNAL_TRANSIENT);
+    return hit->method->name_size &&
+           (!(hit->method->flags & JOURNAL_TRANSIENT) || map_may_name(code, hit->method, time));
 }
 
 struct ivmap jit_code_final(struct jit_code *code)

@@ -26,6 +26,8 @@ struct jit_track {
     bool has_moves;
     bool churns;           /* a transient method took the place of another */
     struct ivmap silences; /* times at which the log was off */
+    u64 read_until;        /* nothing is known of later times */
+    u64 backlog_end;       /* the methods with no time had all been compiled by then */
 };
 
 struct jit_code {

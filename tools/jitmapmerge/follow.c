@@ -7,6 +7,9 @@
 #include "base/notes.h"
 #include "base/text.h"
 
+#define PROGRESS_INTERVAL (200 * NS_PER_MS)
+#define FILE_CLOCK_LAG (10 * NS_PER_MS)
+
 enum {
     METHODS_MAX = 8 << 20,
     PAUSES_MAX = 128, /* in a row: 256 MB with no method in it */
@@ -19,6 +22,7 @@ struct follower *follow_new(int fd, const char *name, u32 process)
     follower->log = jitlog_from_fd(fd, name);
     follower->process = process;
     follower->behind = true;
+    follower->backlog_end = UINT64_MAX;
     fstat(fd, &follower->file);
     return follower;
 }
@@ -86,6 +90,28 @@ void follow_note_end(struct follower *follower, struct journal *journal, u64 com
     follower->ended_at = end;
 }
 
+/* A journal that breaks off must not vouch for addresses that were reused afterwards. */
+static void note_progress(const struct follower *follower, struct journal *journal, u64 until)
+{
+    struct journal_record progress = {
+        .kind = JOURNAL_READ,
+        .flags = jitlog_info(follower->log)->is_dump ? JOURNAL_TIMED : 0,
+        .process = follower->process,
+        .time = until,
+        .start = follower->backlog_end,
+    };
+    if (follower->has_transients)
+        journal_add(journal, &progress, NULL);
+}
+
+void follow_note_last(struct follower *follower, struct journal *journal, bool writer_stopped)
+{
+    /* .NET gives its jitdump up for good in the middle of a record that it fails to write. */
+    if (follower->failed || (writer_stopped && jitlog_info(follower->log)->cut))
+        follow_note_end(follower, journal, 0);
+    note_progress(follower, journal, UINT64_MAX);
+}
+
 static void add_entry(struct follower *follower, struct journal *journal,
                       const struct jit_entry *entry, const struct follow_clock *clock)
 {
@@ -116,6 +142,7 @@ static void add_entry(struct follower *follower, struct journal *journal,
     if (entry->name && starts_with(entry->name, "stub"))
         record.flags |= JOURNAL_BLOCK;
     journal_add(journal, &record, entry->name);
+    follower->has_transients |= record.flags & JOURNAL_TRANSIENT;
     follower->methods++;
 }
 
@@ -176,6 +203,14 @@ static int read_entries(struct follower *follower, struct journal *journal,
     }
 }
 
+static u64 last_written(const struct follower *follower)
+{
+    struct stat file = follower->file;
+    fstat(jitlog_fd(follower->log), &file);
+    u64 boot = wall_clock_at(0);
+    return MAX(ns_of(file.st_mtim), boot) - boot + FILE_CLOCK_LAG;
+}
+
 int follow_read(struct follower *follower, struct journal *journal,
                 const struct follow_clock *clock, u64 deadline, struct error *err)
 {
@@ -189,9 +224,15 @@ int follow_read(struct follower *follower, struct journal *journal,
     }
     follower->behind &= !follower->failed;
     if (!follower->behind) {
+        if (!follower->read_at && clock->live)
+            follower->backlog_end = last_written(follower);
         follower->read_at = now;
         follower->listed_at = follower->listed_at ? follower->listed_at : now;
         follower->stale = false; /* what is appended from here on is the new process's */
+    }
+    if (!follower->failed && now - follower->progress_at >= PROGRESS_INTERVAL) {
+        note_progress(follower, journal, follower->read_at);
+        follower->progress_at = now;
     }
     return status;
 }

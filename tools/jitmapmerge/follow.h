@@ -37,6 +37,9 @@ struct follower {
     bool restarted;  /* since then */
     u64 ended_at;    /* as the journal was last told */
     u64 had_room_at; /* on its disk */
+    bool has_transients;
+    u64 backlog_end; /* what it held at the first reading had been written by then */
+    u64 progress_at; /* when the journal was last told how far it was read */
     struct unflushed unflushed;
 };
 
@@ -50,6 +53,8 @@ void follow_peek(struct follower *follower, const struct jit_process *writer);
 /* Says in the journal that the log may lack what was compiled after its last entry, or after
  * `complete_until` if that is later. A further entry revokes it. */
 void follow_note_end(struct follower *follower, struct journal *journal, u64 complete_until);
+/* Says in the journal that there is no more to follow. */
+void follow_note_last(struct follower *follower, struct journal *journal, bool writer_stopped);
 /* Notes what was skipped or cut. Only a `complete` log must end on a whole record. */
 void follow_report(const struct follower *follower, bool complete);
 void follow_free(struct follower *follower);

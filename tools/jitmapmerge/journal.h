@@ -11,6 +11,8 @@ enum journal_kind {
     JOURNAL_LOAD,
     JOURNAL_MOVE,
     JOURNAL_SILENCE, /* nothing was logged after `time`, until `start` */
+    JOURNAL_READ,    /* the log was followed until `time`; what it held at first dates from
+                        before `start` */
 };
 
 enum {

@@ -22,18 +22,6 @@
 /* perf's own clock drifts from CLOCK_MONOTONIC, and a runtime may be woken after a recording. */
 #define LOOSE_CLOCK_SLACK (60 * NS_PER_SECOND)
 
-static u64 ns_of(struct timespec time)
-{
-    return (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
-}
-
-static u64 wall_clock_at(u64 monotonic)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return ns_of(now) - monotonic_ns() + monotonic;
-}
-
 struct subject *subject_new(struct journal *journal, s32 pid, u64 time)
 {
     struct subject *subject = xcalloc(1, sizeof *subject);
@@ -316,6 +304,7 @@ static void notice_ends(struct subject *subject, const struct subject_context *c
         if (follower->behind || follower->read_at - follower->grew_at < LOOK_INTERVAL ||
             !notice_removal(subject, context, follower))
             continue;
+        follow_note_last(follower, context->journal, false);
         follow_report(follower, false);
         follow_free(follower);
         subject->logs[i--] = subject->logs[--subject->log_count];
@@ -374,6 +363,8 @@ void subject_finish(struct subject *subject, const struct subject_context *conte
             notice_full_disk(follower, context->journal);
             notice_removal(subject, context, follower);
         }
+        follow_note_last(follower, context->journal,
+                         complete || !jit_holds_file(&subject->process, &follower->file));
         follow_report(follower, false);
     }
     if (complete && subject->process.logs_by_launch)

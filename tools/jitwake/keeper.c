@@ -16,6 +16,7 @@
 #include "ward.h"
 
 #define TICK (200 * NS_PER_MS)
+#define BUSY_TICK (40 * NS_PER_MS)
 #define OWNER_TICK (500 * NS_PER_MS)
 #define SCOUT_PAUSE_LEAST (50 * NS_PER_MS)
 #define SCOUT_PAUSE_MAX (2 * NS_PER_SECOND)
@@ -149,15 +150,22 @@ static off_t log_size(const struct ward *ward, enum jit_log_kind kind)
     return fstatat(ward->claim.folder, name, &file, AT_SYMLINK_NOFOLLOW) < 0 ? 0 : file.st_size;
 }
 
-/* A .NET jitdump stops for good at its first failed write, while the map goes on. */
-static bool dump_lags(const struct ward *ward, off_t sizes[JIT_LOG_KINDS])
+struct growth {
+    off_t sizes[JIT_LOG_KINDS];
+    bool grew[JIT_LOG_KINDS];
+};
+
+/* A .NET jitdump stops for good at its first failed write, while the map, if any, goes on. */
+static bool dump_lags(const struct ward *ward, struct growth *logs)
 {
-    off_t map = log_size(ward, JIT_LOG_MAP);
-    off_t dump = log_size(ward, JIT_LOG_DUMP);
-    bool lags = map != sizes[JIT_LOG_MAP] && dump == sizes[JIT_LOG_DUMP];
-    sizes[JIT_LOG_MAP] = map;
-    sizes[JIT_LOG_DUMP] = dump;
-    return lags;
+    bool dump_was_growing = logs->grew[JIT_LOG_DUMP];
+    for (enum jit_log_kind kind = 0; kind < JIT_LOG_KINDS; kind++) {
+        off_t size = log_size(ward, kind);
+        logs->grew[kind] = size != logs->sizes[kind];
+        logs->sizes[kind] = size;
+    }
+    return !logs->grew[JIT_LOG_DUMP] &&
+           (logs->sizes[JIT_LOG_MAP] ? logs->grew[JIT_LOG_MAP] : dump_was_growing);
 }
 
 static void tend(struct charge *charge)
@@ -166,22 +174,23 @@ static void tend(struct charge *charge)
     struct patience patience = {UINT64_MAX, &charge->keeper->stop};
     enum jit_runtime runtime = ward->process.runtime;
     bool can_ask = !ward->process.obstacle && !ward->only_adopt;
-    off_t sizes[JIT_LOG_KINDS] = {0};
+    struct growth logs = {0};
     u64 began = monotonic_ns();
     u64 map_due = began;
-    while (ward->claimed && rest(charge->keeper, TICK)) {
+    while ((ward->claimed || ward->repaired) &&
+           rest(charge->keeper, logs.grew[JIT_LOG_DUMP] ? BUSY_TICK : TICK)) {
         u64 now = monotonic_ns();
         struct error err;
         if (!jit_is_alive(&ward->process)) {
             rest(charge->keeper, GRACE);
             return;
         }
-        if (ward_folder_is_nearly_full(ward)) {
+        if (ward->claimed && ward_folder_is_nearly_full(ward)) {
             if (ward->process.obstacle)
                 ward_trim_logs(ward);
             else
                 give_up_for_room(charge);
-        } else if (can_ask && (runtime == JIT_JAVA ? now >= map_due : dump_lags(ward, sizes))) {
+        } else if (can_ask && (runtime == JIT_JAVA ? now >= map_due : dump_lags(ward, &logs))) {
             ward_refresh(ward, &patience, &err);
             /* Often at first, when a short run may end with no warning. */
             u64 pause =
@@ -235,20 +244,13 @@ static void take_charge(struct keeper *keeper, pid_t pid)
     }
 }
 
-static u64 thread_time(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (u64)used.tv_sec * NS_PER_SECOND + (u64)used.tv_nsec;
-}
-
 /* Returns how long to pause before the next look. */
 static u64 look_around(struct keeper *keeper, struct scout *scout)
 {
     struct pids found = {0};
-    u64 start = thread_time();
+    u64 start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     scout_look(scout, &found);
-    u64 cost = thread_time() - start;
+    u64 cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
     for (size_t i = 0; i < found.count; i++)
         take_charge(keeper, found.items[i]);
     pids_free(&found);

@@ -159,6 +159,13 @@ static bool wants_repair(const struct jit_process *process)
            !process->obstacle;
 }
 
+static int repair(const struct ward *ward, const struct patience *patience, struct error *err)
+{
+    int status = check_fit(ward, err);
+    return status < 0 ? status
+                      : request_dotnet_logs(&ward->process, DOTNET_DUMP_ONLY, patience, err);
+}
+
 static int wake_claimed(struct ward *ward, bool adopt, const struct patience *patience,
                         struct error *err)
 {
@@ -196,9 +203,8 @@ int ward_wake(struct ward *ward, const struct patience *patience, struct error *
     int status = lock_claim(ward, false, patience, err);
     if (status < 0 && status != -EAGAIN && !adopt) {
         if (wants_repair(process)) {
-            status = check_fit(ward, err);
-            if (status == 0)
-                status = request_dotnet_logs(process, DOTNET_DUMP_ONLY, patience, err);
+            status = repair(ward, patience, err);
+            ward->repaired = status >= 0;
             return status < 0 ? in_context(ward, "wake", status, err) : WARD_REPAIRED;
         }
         if (has_own_log)
@@ -219,6 +225,8 @@ int ward_refresh(struct ward *ward, const struct patience *patience, struct erro
     if (process->obstacle || ward_is_stopped(ward) ||
         (process->runtime == JIT_DOTNET && jit_is_writing(process, JIT_LOG_DUMP)))
         return 0;
+    if (ward->repaired)
+        return in_context(ward, "refresh", repair(ward, patience, err), err);
     int status = lock_claim(ward, false, patience, err);
     if (status < 0)
         return in_context(ward, "refresh", status, err);

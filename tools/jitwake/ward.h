@@ -17,6 +17,7 @@ struct ward {
     struct jit_process process;
     struct claim claim;
     bool claimed;
+    bool repaired; /* its own jitdump goes on by our asking, and may stop again */
     /* Set these before ward_wake: */
     bool pin;      /* leave it on when we exit */
     bool launched; /* we launched it or an ancestor */

@@ -75,7 +75,7 @@ bool roster_read_clock(struct watched_process *process)
         process->unexplained = INT32_MAX;
         return proc_alive(process->pid);
     }
-    u64 total = (u64)time.tv_sec * NS_PER_SECOND + (u64)time.tv_nsec;
+    u64 total = ns_of(time);
     process->unexplained += (s64)(total - process->clock_ns);
     process->clock_ns = total;
     return true;
