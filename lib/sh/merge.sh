@@ -160,6 +160,10 @@ merge_add_symbols() {
     while IFS=$(printf '\t') read -r merge_kind merge_code merge_cause merge_fix; do
         case $merge_kind:$merge_code in
         problem:store-failed) die "$merge_cause" "set TMPDIR to a folder with free space" ;;
+        problem:jit-*)
+            say "warning: $merge_cause"
+            say "fix: $merge_fix"
+            ;;
         problem:truncated)
             say "warning: $merge_cause"
             PERFPIPE_NOTES=$SCRATCH/notes note_problem "$merge_code" "$merge_cause" "$merge_fix"

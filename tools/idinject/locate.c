@@ -218,11 +218,11 @@ enum finding locate(struct locator *locator, const struct wanted *wanted, struct
     bool is_memfd = starts_with(mmap->path, "/memfd:");
     bool settled = *last && (mmap->id.size || (is_memfd && !locator->files[*last - 1].id.size));
     bool found = !settled && search_everywhere(&search);
-    if (!found && search.changed) {
+    if (!found && search.changed)
         *last = 0;
-    } else if (found || (!*last && try_memory(&search))) {
+    else if (found || (!*last && try_memory(&search)))
         *last = search.found + 1;
-    } else if (!*last && is_memfd) {
+    if (!*last && is_memfd) {
         file_at(locator, "", 0, &search.found);
         *last = search.found + 1;
     }

@@ -1,6 +1,7 @@
 /* One pass over the samples: which have a name and a whole stack, and why the others do not. */
 #include <errno.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/text.h"
 #include "perfio/sample.h"
@@ -26,7 +27,8 @@ struct counter {
     size_t root_capacity;
     struct map root_by_place;
     struct map stored_by_image;
-    struct map shortfall_by_key; /* index + 1 */
+    struct map shortfall_by_image; /* index + 1 */
+    struct map shortfall_by_module;
 };
 
 /* What a sample's frames came to. */
@@ -66,23 +68,34 @@ static const char *module_of(const struct image *image)
     return path;
 }
 
+/* One module is several images if its mappings were recorded with different inodes. */
+static size_t row_of(struct counter *counter, struct shortfall row)
+{
+    struct verdict *verdict = counter->verdict;
+    u64 key = XXH3_64bits_withSeed(row.id.bytes, row.id.size, (u64)row.runtime << 8 | row.flaw);
+    struct map_slot *slot = map_put(&counter->shortfall_by_module,
+                                    XXH3_64bits_withSeed(row.module, strlen(row.module), key));
+    if (!slot->number) {
+        GROW(verdict->shortfalls, verdict->shortfall_capacity, verdict->shortfall_count + 1);
+        verdict->shortfalls[verdict->shortfall_count++] = row;
+        slot->number = verdict->shortfall_count;
+    }
+    return slot->number;
+}
+
 static void add_shortfall(struct counter *counter, enum flaw flaw, enum jit_runtime runtime,
                           const struct image *image)
 {
-    struct verdict *verdict = counter->verdict;
     u64 key = (u64)(image ? image->index + 1 : 0) << 16 | runtime << 8 | flaw;
-    struct map_slot *slot = map_put(&counter->shortfall_by_key, key);
-    if (!slot->number) {
-        GROW(verdict->shortfalls, verdict->shortfall_capacity, verdict->shortfall_count + 1);
-        verdict->shortfalls[verdict->shortfall_count++] = (struct shortfall){
-            .flaw = flaw,
-            .runtime = runtime,
-            .module = module_of(image),
-            .id = image ? image->id : (struct build_id){0},
-        };
-        slot->number = verdict->shortfall_count;
-    }
-    verdict->shortfalls[slot->number - 1].samples++;
+    struct map_slot *slot = map_put(&counter->shortfall_by_image, key);
+    if (!slot->number)
+        slot->number = row_of(counter, (struct shortfall){
+                                           .flaw = flaw,
+                                           .runtime = runtime,
+                                           .module = module_of(image),
+                                           .id = image ? image->id : (struct build_id){0},
+                                       });
+    counter->verdict->shortfalls[slot->number - 1].samples++;
 }
 
 static bool is_stored(struct counter *counter, const struct image *image)
@@ -300,7 +313,8 @@ int verdict_count(struct verdict *verdict, const char *path, const char *store, 
     GROW(verdict->event_samples, verdict->event_capacity,
          reader_header(verdict->reader)->event_count + 1);
     put_in_order(verdict);
-    map_free(&counter.shortfall_by_key);
+    map_free(&counter.shortfall_by_image);
+    map_free(&counter.shortfall_by_module);
     map_free(&counter.stored_by_image);
     map_free(&counter.root_by_place);
     free(counter.root_by_symbol);
