@@ -53,7 +53,7 @@ launch_for() {
 @test "on JitHeavy at most 0.1% of generated methods are misnamed" {
     hot_dotnet JitHeavy
     warm_up "${HOT[@]}"
-    record_pid t "$PID" 3000
+    record_pid t "$PID" 12000
     fold t
     between 500 "$(weight t.folded 'gen_[0-3]_')" 1000000
     local thread right=0
