@@ -99,6 +99,16 @@ dump() { printf '%s\n' "$@" | fixture dump "${FLAGS-0}" >log; }
     [ "$(resolve 'sample 64 1 1000')" = dynamicClass::a ]
 }
 
+@test "a perf map's address has the later of two names, none of three, and a warning" {
+    printf '%s\n' '1000 20 aa' '1000 20 bb' '2000 20 cc' '2000 20 dd' '2000 20 ee' \
+        '3000 20 same' '3000 20 same' '3000 20 same' >log
+    [ "$(resolve 'sample 64 '{1,2,3}' 3000')" = 'same same same' ]
+    [ ! -s said ]
+    [ "$(resolve 'sample 64 1 1000' 'sample 64 '{2,3}' 2000')" = 'bb [unknown] [unknown]' ]
+    contains "$(<said)" 'a perf map has no times'
+    lacks "$(<said)" 'lacks code'
+}
+
 @test "a dynamic method has no name after its jitdump broke off" {
     dump 'load 100 2000 20 lasting' 'load 100 1000 20 dynamicClass::a' 'load 200 3000 20 dynamicClass::b' \
         'load 300 4000 20 stub'

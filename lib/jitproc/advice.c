@@ -122,3 +122,14 @@ void jit_advise_frame_pointers(const char *who)
     note_problem(JIT_FRAME_POINTERS_CODE, cause, JIT_FRAME_POINTERS_FIX);
     free(cause);
 }
+
+void jit_advise_contest(const char *who)
+{
+    char *cause = xformat("JIT code of %s is unnamed, or may be misnamed, at addresses that were "
+                          "used again: a perf map has no times",
+                          who);
+    note_problem("jit-reused", cause,
+                 "record with 'collect start', which follows the map as it grows, or have the "
+                 "runtime write a jitdump");
+    free(cause);
+}

@@ -21,6 +21,8 @@ struct jit_advice jit_find_advice(enum jit_runtime runtime, enum jit_obstacle ob
 /* Each notes a problem. `who` is a phrase such as "node (pid 12)". */
 void jit_advise_names(enum jit_runtime runtime, enum jit_obstacle obstacle, const char *who);
 void jit_advise_frame_pointers(const char *who);
+/* Their perf maps list several methods at the addresses that were sampled. */
+void jit_advise_contest(const char *who);
 
 /* Why an obstacle keeps a runtime from being woken, and the fix. Returns -ENOTSUP. */
 int jit_explain(const struct jit_process *process, struct error *err);

@@ -160,12 +160,12 @@ merge_add_symbols() {
     while IFS=$(printf '\t') read -r merge_kind merge_code merge_cause merge_fix; do
         case $merge_kind:$merge_code in
         problem:store-failed) die "$merge_cause" "set TMPDIR to a folder with free space" ;;
-        problem:jit-*)
-            say "warning: $merge_cause"
-            say "fix: $merge_fix"
-            ;;
-        problem:truncated)
-            say "warning: $merge_cause"
+        problem:jit-*) say "warning: $merge_cause" && say "fix: $merge_fix" ;;
+        problem:truncated) say "warning: $merge_cause" ;;
+        esac
+        # No later merge mends these, so the verdict keeps them.
+        case $merge_kind:$merge_code in
+        problem:truncated | problem:jit-reused | problem:jit-clock)
             PERFPIPE_NOTES=$SCRATCH/notes note_problem "$merge_code" "$merge_cause" "$merge_fix"
             ;;
         esac
@@ -236,15 +236,19 @@ merge_report() {
     printf 'merged %s: %s%% of samples named before, %s%% after%s\n' "$merge_shown" \
         "$merge_before" "$merge_after" "${merge_ids_only:+ (build-ids only, no symbols)}" || exit 1
     [ -z "$merge_kept" ] || printf 'the original is kept as %s\n' "$merge_kept"
-    merge_missing=''
+    merge_missing='' merge_lacks_file=''
     tail -n +2 "$SCRATCH/after" >"$SCRATCH/missing"
     while IFS=$(printf '\t') read -r merge_share merge_module merge_id; do
         [ -n "$merge_missing" ] || echo 'still missing:'
         merge_missing=1
+        case $merge_module in
+        //anon | /memfd:doublemapper* | *.dll) ;;
+        *) merge_lacks_file=1 ;;
+        esac
         printf '%8s%%  %s%s%s\n' "$merge_share" "$merge_module" "${merge_id:+  build-id $merge_id}" \
             "$(merge_why "$merge_module")"
     done <"$SCRATCH/missing"
-    [ -z "$merge_missing" ] ||
+    [ -z "$merge_lacks_file" ] ||
         echo "fix: merge again where those files are, or give debug files to 'collect view --symbols DIR'"
 }
 

@@ -10,8 +10,8 @@
 
 enum {
     METHOD_FLAGS = JOURNAL_TIMED | JOURNAL_TRANSIENT | JOURNAL_BLOCK,
-    METHOD_REUSED = 8,
-    METHOD_TIED = 16, /* it took another's place between two looks at a perf map */
+    METHOD_REUSED = 8, /* in a jitdump, it took another's place; in a map, a tied one's */
+    METHOD_TIED = 16,  /* it took another's place between two looks at a perf map */
     PROCESSES_MAX = 1 << 22,
     NESTED_MAX = 4096,
 };
@@ -131,7 +131,15 @@ static u64 name_hash(struct journal_reader *journal, const struct jit_method *me
     return name ? XXH3_64bits(name, method->name_size) : 0;
 }
 
-static void find_churn(struct jit_track *track, struct journal_reader *journal)
+/* Waking a runtime lists again what it has logged already. */
+static bool differ(const struct jit_track *track, const struct jit_method *a,
+                   const struct jit_method *b)
+{
+    return a->start != b->start || a->size != b->size || a->name_size != b->name_size ||
+           name_hash(track->journal, a) != name_hash(track->journal, b);
+}
+
+static void find_churn(struct jit_track *track)
 {
     struct ivmap taken = {0};
     for (size_t i = 0; i < track->count && !track->churns; i++) {
@@ -139,10 +147,7 @@ static void find_churn(struct jit_track *track, struct journal_reader *journal)
         if (!(method->flags & JOURNAL_TRANSIENT))
             continue;
         const struct interval *old = ivmap_find(&taken, method->start);
-        const struct jit_method *other = old ? old->value : NULL;
-        /* Waking a runtime lists again what it has logged already. */
-        track->churns = other && (other->start != method->start || other->size != method->size ||
-                                  name_hash(journal, other) != name_hash(journal, method));
+        track->churns = old && differ(track, old->value, method);
         ivmap_put(&taken, range_of(method));
     }
     ivmap_free(&taken);
@@ -150,6 +155,7 @@ static void find_churn(struct jit_track *track, struct journal_reader *journal)
 
 static void finish_track(struct jit_track *track, struct journal_reader *journal)
 {
+    track->journal = journal;
     size_t sorted = 1;
     while (sorted < track->count && track->methods[sorted - 1].time <= track->methods[sorted].time)
         sorted++;
@@ -157,7 +163,7 @@ static void finish_track(struct jit_track *track, struct journal_reader *journal
         qsort(track->methods, track->count, sizeof *track->methods, by_time);
     if (track->has_moves)
         name_moves(track);
-    find_churn(track, journal);
+    find_churn(track);
     /* A log that was switched on again is silent no more. */
     for (size_t i = 0; i < track->count && track->silences.block_count; i++) {
         const struct interval *silence = ivmap_find(&track->silences, track->methods[i].time);
@@ -209,17 +215,21 @@ void jit_library_free(struct jit_library *library)
     *library = (struct jit_library){0};
 }
 
-static bool is_tied(const struct ivmap *present, const struct jit_method *method)
+static void mark_ties(const struct jit_track *track, const struct ivmap *present,
+                      struct jit_method *method)
 {
     const struct interval *old;
     for (u64 at = method->start;
          (old = ivmap_from(present, at)) && old->start < method->start + method->size;
          at = old->end) {
         const struct jit_method *other = old->value;
-        if (other->flags & JOURNAL_TRANSIENT && other->time == method->time)
-            return true;
+        if (other->time != method->time || other->flags & JOURNAL_BLOCK)
+            continue;
+        if (!differ(track, other, method))
+            method->flags |= other->flags & (METHOD_TIED | METHOD_REUSED);
+        else
+            method->flags |= METHOD_TIED | (other->flags & METHOD_TIED ? METHOD_REUSED : 0);
     }
-    return false;
 }
 
 static void advance(struct jit_replay *replay, struct jit_track *track, u64 time)
@@ -231,8 +241,8 @@ static void advance(struct jit_replay *replay, struct jit_track *track, u64 time
             method->flags & JOURNAL_TIMED ? ivmap_find(&replay->present, method->start) : NULL;
         if (old && !is_inside(method, old->value))
             method->flags |= METHOD_REUSED;
-        if (track->churns && method->flags & JOURNAL_TRANSIENT && is_tied(&replay->present, method))
-            method->flags |= METHOD_TIED;
+        if (!(method->flags & (JOURNAL_TIMED | JOURNAL_BLOCK)))
+            mark_ties(track, &replay->present, method);
         put_method(&replay->present, method);
     }
 }
@@ -242,7 +252,11 @@ static bool take(const struct interval *range, struct jit_hit *hit)
     if (!range)
         return false;
     struct jit_method *method = range->value;
-    *hit = (struct jit_hit){method, range->start, range->end, method->flags & METHOD_REUSED};
+    *hit =
+        (struct jit_hit){.method = method,
+                         .start = range->start,
+                         .end = range->end,
+                         .reused = method->flags & JOURNAL_TIMED && method->flags & METHOD_REUSED};
     return true;
 }
 
@@ -258,11 +272,11 @@ static bool find_coming(struct jit_replay *replay, struct jit_track *track, u64 
            !(hit->method->flags & JOURNAL_TRANSIENT && track->churns);
 }
 
-/* Whether another method may have had the address of this transient one at the time. */
-static bool is_doubtful(const struct jit_track *track, const struct jit_method *method, u64 time)
+/* Whether a perf map gives the address to several methods, and cannot say which had it. */
+static bool is_contested(const struct jit_track *track, const struct jit_method *method, u64 time)
 {
-    return time > track->read_until || ivmap_find(&track->silences, time) ||
-           (method->flags & METHOD_TIED && (method->time || time < track->backlog_end));
+    return method->flags & METHOD_TIED &&
+           (method->time ? method->flags & JOURNAL_TRANSIENT : time < track->backlog_end);
 }
 
 static bool find_in_track(struct jit_replay *replay, struct jit_track *track, u64 address, u64 time,
@@ -271,7 +285,11 @@ static bool find_in_track(struct jit_replay *replay, struct jit_track *track, u6
     advance(replay, track, time);
     if (!take(ivmap_find(&replay->present, address), hit))
         return track->count && find_coming(replay, track, address, time, hit);
-    return !(hit->method->flags & JOURNAL_TRANSIENT && is_doubtful(track, hit->method, time));
+    hit->contested = is_contested(track, hit->method, time);
+    if (hit->method->flags & JOURNAL_TRANSIENT)
+        return !hit->contested && time <= track->read_until && !ivmap_find(&track->silences, time);
+    /* Of two methods the later is taken, as perf does. Of more, it is seldom the one. */
+    return !hit->contested || !(hit->method->flags & METHOD_REUSED);
 }
 
 /* The jitdump wins, unless it had stopped when the map gained a method there. */
@@ -301,6 +319,7 @@ bool jit_view_find(struct jit_view *view, u64 address, u64 time, struct jit_hit 
 {
     struct jit_code *code = view->code;
     time = MIN(time, view->until);
+    *hit = (struct jit_hit){0};
     if (find_in_track(&view->dump, &code->dump, address, time, hit)) {
         if (!map_is_newer(view, address, time, hit))
             return hit->method->name_size;

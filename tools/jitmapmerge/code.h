@@ -20,6 +20,7 @@ struct jit_method {
 
 /* What one kind of log says about a process, in time order. */
 struct jit_track {
+    struct journal_reader *journal;
     struct jit_method *methods;
     size_t count;
     size_t capacity;
@@ -75,7 +76,8 @@ struct jit_hit {
     struct jit_method *method;
     u64 start; /* of the part of it that is in view */
     u64 end;
-    bool reused; /* an earlier method of the jitdump had its address */
+    bool reused;    /* an earlier method of the jitdump had its address */
+    bool contested; /* a perf map lists others there; set even if nothing is found */
 };
 
 /* Times must not fall from one call to the next. */

@@ -91,7 +91,7 @@ void follow_note_end(struct follower *follower, struct journal *journal, u64 com
 }
 
 /* A journal that breaks off must not vouch for addresses that were reused afterwards. */
-static void note_progress(const struct follower *follower, struct journal *journal, u64 until)
+static void note_progress(struct follower *follower, struct journal *journal, u64 until)
 {
     struct journal_record progress = {
         .kind = JOURNAL_READ,
@@ -100,8 +100,9 @@ static void note_progress(const struct follower *follower, struct journal *journ
         .time = until,
         .start = follower->backlog_end,
     };
-    if (follower->has_transients)
+    if (follower->has_transients || !follower->progress_told)
         journal_add(journal, &progress, NULL);
+    follower->progress_told = follower->read_at;
 }
 
 void follow_note_last(struct follower *follower, struct journal *journal, bool writer_stopped)

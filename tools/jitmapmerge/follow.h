@@ -38,8 +38,9 @@ struct follower {
     u64 ended_at;    /* as the journal was last told */
     u64 had_room_at; /* on its disk */
     bool has_transients;
-    u64 backlog_end; /* what it held at the first reading had been written by then */
-    u64 progress_at; /* when the journal was last told how far it was read */
+    u64 backlog_end;    /* what it held at the first reading had been written by then */
+    u64 progress_at;    /* when the journal was last told how far it was read */
+    bool progress_told; /* with backlog_end */
     struct unflushed unflushed;
 };
 

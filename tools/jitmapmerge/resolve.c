@@ -68,6 +68,7 @@ struct resolver {
     u64 time;
     u32 rank;
     bool met_reuse;
+    bool met_contest; /* in this frame */
 };
 
 static void release(struct resolver *resolver, struct runner *runner)
@@ -222,7 +223,9 @@ static bool show(struct resolver *resolver, struct runner *runner, u64 address)
     for (size_t i = 0; i < runner->view_count; i++) {
         struct jit_code *code = runner->views[i].code;
         struct jit_hit hit;
-        if (!jit_view_find(&runner->views[i], address, resolver->time, &hit))
+        bool found = jit_view_find(&runner->views[i], address, resolver->time, &hit);
+        resolver->met_contest |= hit.contested;
+        if (!found)
             continue;
         if (shown && shown->value == hit.method)
             return true;
@@ -263,10 +266,13 @@ static void take_frames(struct resolver *resolver, struct runner *runner,
         interpreted |= ground == GROUND_PYTHON;
         if (ground == GROUND_UNKNOWN || ground == GROUND_JIT || ground == GROUND_LIBNODE ||
             (ground == GROUND_PROGRAM && tally->runtime == JIT_DOTNET)) {
+            resolver->met_contest = false;
             bool found = show(resolver, runner, address);
+            bool lacking = !found && !resolver->met_contest && ground == GROUND_JIT;
             named |= found;
-            unnamed |= !found && ground == GROUND_JIT;
-            tally->unnamed_leaves += is_leaf && !found && ground == GROUND_JIT;
+            unnamed |= lacking;
+            tally->unnamed_leaves += is_leaf && lacking;
+            tally->contested += is_leaf && resolver->met_contest;
         }
         is_leaf = false;
     }

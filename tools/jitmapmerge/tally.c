@@ -7,6 +7,7 @@
 enum {
     PROCESS_PERCENT = 5,   /* of a process's samples: less is stubs, and no fault of its settings */
     RECORDING_PERCENT = 1, /* of all samples: less is not worth a restart */
+    CONTESTED_PERCENT = 10, /* of a process's samples: less is the moment before its map was read */
     SAMPLES_LEAST = 3,
     NAMED_PROCESSES_MAX = 3,
 };
@@ -73,11 +74,14 @@ void jit_tallies_advise(struct jit_tallies *tallies, const char *store)
 {
     struct culprits nameless[JIT_OTHER + 1][OBSTACLE_COUNT] = {0};
     struct culprits frameless = {0};
+    struct culprits contested = {0};
     for (size_t i = 0; i < tallies->count; i++) {
         const struct jit_tally *tally = &tallies->items[i];
         enum jit_runtime runtime = tally->runtime ? tally->runtime : JIT_OTHER;
         enum jit_obstacle obstacle = obstacle_of(tally);
         blame(&nameless[runtime][obstacle], tally, samples_lacking_names(tally));
+        if (tally->contested * 100 >= tally->samples * CONTESTED_PERCENT)
+            blame(&contested, tally, tally->contested);
         if (tally->entry.flags & JOURNAL_NO_FRAME_POINTERS)
             blame(&frameless, tally, MAX(tally->named, tally->unnamed));
     }
@@ -94,6 +98,10 @@ void jit_tallies_advise(struct jit_tallies *tallies, const char *store)
     if (who)
         jit_advise_frame_pointers(who);
     buf_free(&frameless.names);
+    who = name_culprits(&contested, tallies);
+    if (who)
+        jit_advise_contest(who);
+    buf_free(&contested.names);
     free(tallies->items);
     *tallies = (struct jit_tallies){0};
 }

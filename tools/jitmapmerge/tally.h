@@ -15,6 +15,7 @@ struct jit_tally {
     u64 named;          /* with a named JIT frame */
     u64 unnamed;        /* with a JIT frame that has no name */
     u64 unnamed_leaves; /* whose innermost user frame is such a one */
+    u64 contested;      /* whose innermost is where a perf map lists several methods */
     u64 interpreted;    /* inside Python's interpreter */
 };
 
