@@ -106,7 +106,9 @@ load helpers/binaries
     between 1 "$(weight t.folded ';in_vdso;.*clock_gettime.*;(__vdso_|__kernel_)?clock_gettime')" 100000
     profile -- dd if=/dev/zero of=/dev/null bs=64k count=100000
     between 30 "$(share t.folded ';vfs_read')" 100
-    between 95 "$(verdict t .named_percent)" 100
+    # dd itself is stripped.
+    between 99 "$(verdict t '.named_percent +
+        ([.unnamed_modules[] | select(.module | endswith("/dd")).percent] | add)')" 101
 }
 
 @test "C++ names keep their scope and template arguments, and lose their parameters" {

@@ -71,6 +71,7 @@ pipeline_start_stages() {
 
 # Returns once the recorder's first round has passed through every stage, or fails.
 pipeline_begin() {
+    pipeline_ended=''
     pipeline_make_fifos
     # The jobs inherit this. One that a signal killed now would leave the next at its FIFO for ever.
     trap '' INT TERM HUP
@@ -129,7 +130,6 @@ pipeline_stop_recorder() {
     [ -z "$RECORDER_PID" ] || kill -TERM "$RECORDER_PID" 2>/dev/null
     # A recorder that has yet to set its handlers has nothing to lose.
     [ -z "$RECORDER_PID" ] || [ -n "$pipeline_ready" ] || kill -KILL "$RECORDER_PID" 2>/dev/null
-    [ -z "$WORK" ] || rm -f "$WORK/ballast"
 }
 
 # Waits for every stage, and keeps each status for pipeline_explain.
@@ -147,6 +147,14 @@ pipeline_drain() {
     RECORDER_PID='' pipeline_stages=''
     pipeline_remove_fifos
     { read -r SAMPLES _ <"$WORK/totals"; } 2>/dev/null || SAMPLES=unknown
+}
+
+# Ends a pipeline that is not to record after all.
+pipeline_abandon() {
+    trap '' INT TERM HUP
+    pipeline_stop_recorder
+    pipeline_drain
+    choose_unwatch
 }
 
 # pipeline_has_failed TOOL STATUS. perf repeats the signal that it obeyed.

@@ -33,9 +33,14 @@ recorder_choose_stacks() {
 # recorder_choose [COMMAND]...: settles RECORDER, EVENT, STACKS and SAMPLE_RATE, or dies.
 recorder_choose() {
     [ -z "$EVENTS_ONLY" ] || return 0
+    recorder_asked=$RECORDER recorder_asked_stacks=$STACKS
     if [ "$MODE:$RECORDER" != off-cpu:auto ] || ! recorder_try_bpf; then
         choose_recorder || exit 1
     fi
+    recorder_settle "$@"
+}
+
+recorder_settle() {
     SAMPLE_RATE=${RATE:-1000}
     case $RECORDER in
     perf) RECORDER_NAME=perf && recorder_choose_stacks "$@" ;;
@@ -50,7 +55,45 @@ recorder_choose() {
     note_fact recorder "$RECORDER"
     note_fact event "$EVENT"
     note_fact stacks "$STACKS"
+    case $RECORDER:$MODE:$PIDS in perf:cpu:?* | builtin:cpu:?*) note_fact sampled-by thread ;; esac
     [ "$RECORDER" = bpf ] || note_fact rate "$SAMPLE_RATE"
+}
+
+# Sets recorder_threads to those that perf would find.
+recorder_list_threads() {
+    recorder_threads=' '
+    [ "$RECORDER" = perf ] || return 0
+    for recorder_pid in $(echo "$PIDS" | tr , ' '); do
+        set -- "/proc/$recorder_pid/task"/*
+        [ ! -e "/proc/$recorder_pid" ] || recorder_threads="$recorder_threads$* "
+    done
+}
+
+recorder_has_new_thread() {
+    for recorder_thread in $recorder_threads; do
+        case $recorder_threads_before in *" $recorder_thread "*) ;; *) return 0 ;; esac
+    done
+    return 1
+}
+
+# recorder_gives_way FAILED: perf lists a target's threads long before it attaches to them. It never
+# samples one that begins in between, and it fails if one ends.
+recorder_gives_way() {
+    recorder_threads_before=$recorder_threads
+    recorder_list_threads
+    case $recorder_threads in ' ' | "$recorder_threads_before") return 1 ;; esac
+    [ -n "$1" ] || recorder_has_new_thread || return
+    recorder_why='threads began or ended while perf was attaching, which it cannot follow'
+    if [ "$recorder_asked" != auto ] || { [ -z "$1" ] && [ -n "$MORE_EVENTS" ]; }; then
+        say "warning: $recorder_why; '--recorder builtin' can"
+        return 1
+    fi
+    say "using the builtin recorder: $recorder_why"
+}
+
+recorder_take_builtin() {
+    RECORDER=builtin STACKS=$recorder_asked_stacks
+    recorder_settle
 }
 
 recorder_summary() {

@@ -53,6 +53,7 @@ start_check_target() {
 start_wind_down() {
     trap '' INT TERM HUP
     pipeline_stop_recorder
+    [ -z "$WORK" ] || rm -f "$WORK/ballast"
     count_end
     [ -z "$DOTNET_BEGUN" ] || dotnet_end
     DOTNET_BEGUN=
@@ -93,6 +94,21 @@ start_announce() {
     [ -z "$DETACHED" ] || exec 2>"$DETACHED/messages"
 }
 
+start_pipeline() {
+    recorder_list_threads
+    start_failed=
+    pipeline_begin || start_failed=1
+    if recorder_gives_way "$start_failed"; then
+        pipeline_abandon
+        recorder_take_builtin
+        start_pipeline
+    elif [ -n "$start_failed" ]; then
+        pipeline_abandon
+        pipeline_explain || say "the recorder ended before it began to record"
+        die "nothing was recorded" "$(recorder_advice)"
+    fi
+}
+
 # Everything up to the `recording` line.
 start_prepare() {
     [ $# = 0 ] || launch_hold "$@"
@@ -108,13 +124,7 @@ start_prepare() {
         dotnet_begin || exit 1
     fi
     count_begin
-    [ -n "$EVENTS_ONLY" ] || pipeline_begin || {
-        trap '' INT TERM HUP
-        pipeline_stop_recorder
-        pipeline_drain
-        pipeline_explain || say "the recorder ended before it began to record"
-        die "nothing was recorded" "$(recorder_advice)"
-    }
+    [ -n "$EVENTS_ONLY" ] || start_pipeline
 }
 
 start_record() {

@@ -7,6 +7,8 @@
 
 /* Every recording has a few odd samples, such as those of a process that is just starting. */
 enum {
+    BRIEF_THREADS_LEAST = 100,
+    SAMPLES_A_THREAD_LEAST = 4, /* half a sample lost in each is then a ninth of all */
     GOOD_PERCENT = 95,
     WORTH_SAYING_PERCENT = 2,
     WORTH_SAYING_SAMPLES = 3,
@@ -180,6 +182,19 @@ static void explain_gaps(struct verdict *verdict)
                             "copy it again; or record again, and let the recorder end by itself");
 }
 
+/* An event that follows threads begins a new period in each, and the rest of the last is lost. */
+static void explain_brief_threads(struct verdict *verdict)
+{
+    u64 brief = MIN(verdict->begun_threads, verdict->ended_threads);
+    if (verdict_fact(verdict, "sampled-by") && brief >= BRIEF_THREADS_LEAST &&
+        brief * SAMPLES_A_THREAD_LEAST > verdict->samples)
+        add_counted(verdict, verdict->samples ? "brief-threads" : "no-samples", brief,
+                    "threads or processes began and ended with few samples or none, so their work "
+                    "is under-counted: each is first sampled after a whole period",
+                    "record with --cgroup or --container, which sample by processor, or raise "
+                    "--rate");
+}
+
 static void explain_silence(struct verdict *verdict)
 {
     if (verdict_has_problem(verdict, "busy"))
@@ -199,7 +214,8 @@ void verdict_advise(struct verdict *verdict)
         return;
     const char *recorder = verdict_recorder(verdict);
     bool jit_noted = verdict_has_problem(verdict, "jit-");
-    if (!verdict->samples)
+    explain_brief_threads(verdict);
+    if (!verdict->samples && !verdict_has_problem(verdict, "no-samples"))
         explain_silence(verdict);
     else if (recorder && strcmp(recorder, "ptrace") == 0 &&
              !verdict_has_problem(verdict, "approximate"))

@@ -251,6 +251,8 @@ static void count_record(struct counter *counter, const struct record *record)
         verdict->throttled++;
         verdict->throttled_busy += record_who(record).pid != 0;
     } else {
+        verdict->begun_threads += record->type == PERF_RECORD_FORK && record->time;
+        verdict->ended_threads += record->type == PERF_RECORD_EXIT;
         tasks_apply(verdict->tasks, record);
         symbolizer_apply(counter->symbolizer, record);
         losses_add(&counter->losses, record);

@@ -65,6 +65,8 @@ struct verdict {
     u64 lost;
     u64 throttled;      /* times that the kernel paused sampling */
     u64 throttled_busy; /* the same, less those of an idle CPU */
+    u64 begun_threads;
+    u64 ended_threads;
     u64 first_time;
     u64 last_time;
 
