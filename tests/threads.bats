@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Targets whose threads come and go.
+# Targets whose threads and children come and go.
 
 load helpers/common
 load helpers/collect
@@ -67,4 +67,27 @@ EOF
     lacks "$COLLECT_SAID" under-counted
     fold whole
     between 400 "$(weight whole.folded ';serve')" 100000
+}
+
+@test "a process whose main thread has ended is named" {
+    spawn "$(workload relay.c)" 600000000 orphan
+    wait_until grep -q '^State:.Z' "/proc/$PID/status"
+    record_pid t "$PID" 300
+    fold t
+    between 90 "$(share t.folded ';serve')" 100
+}
+
+@test "children from before the recording are pointed out, with the option that records them" {
+    # shellcheck disable=SC2016 # for the inner shell
+    spawn sh -c '"$0" 600 & wait' "$(workload hot.c)"
+    local child
+    child=$(wait_until pgrep -P "$PID")
+    run -1 collect start t --pid "$PID" --duration 0.2
+    contains "$output" "use --pid $PID,$child"
+    start_recording t --pid "$PID,$child"
+    wait_for_cpu "$child" 200
+    stop_recording
+    lacks "$COLLECT_SAID" 'left out;'
+    fold t
+    between 90 "$(share t.folded 'hot_[ab]')" 100
 }

@@ -112,6 +112,15 @@ choose_perf() {
     PERF_PATH=$choose_found_perf
 }
 
+# perf reads a process's mappings through its first thread.
+choose_has_lost_first_thread() {
+    for choose_pid in $(echo "${PIDS-}" | tr , ' '); do
+        { read -r choose_stat <"/proc/$choose_pid/stat"; } 2>/dev/null || continue
+        case ${choose_stat##*') '} in Z*) return 0 ;; esac
+    done
+    return 1
+}
+
 choose_perf_or_builtin() {
     if [ "$RECORDER" = perf ]; then
         choose_perf || choose_refuse 'cannot record with perf' "$choose_no_perf_code" \
@@ -124,6 +133,8 @@ choose_perf_or_builtin() {
         # On a busy host, a container's share of the CPU cannot keep up with everyone's snapshots.
         if [ -z "$choose_no_perf${PIDS-}${CGROUP-}" ] && in_pid_namespace; then
             choose_no_perf='perf would also sample every process outside this pid namespace'
+        elif choose_has_lost_first_thread; then
+            choose_no_perf="perf names nothing in a process whose main thread has ended"
         fi
         RECORDER=perf
         choose_perf && return

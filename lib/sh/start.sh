@@ -49,6 +49,17 @@ start_check_target() {
     fi
 }
 
+# The workers of a server that forked them earlier are easily taken for part of it.
+start_mention_children() {
+    [ -n "$PIDS" ] && [ -z "$LAUNCHED$EVENTS_ONLY" ] && [ "$RECORDER" != ptrace ] || return 0
+    # shellcheck disable=SC2046 # one pid a word
+    set -- $("$BIN/proctarget" --pid "$PIDS" --children 2>/dev/null)
+    [ $# -gt 0 ] || return 0
+    start_fix="--cgroup or --container"
+    [ $# -gt 20 ] || start_fix="--pid $PIDS$(printf ,%s "$@")"
+    say "processes that $TARGET_NAME started earlier are left out; to record them too, use $start_fix"
+}
+
 # Ends whatever is still running. Each step does nothing if it is not needed.
 start_wind_down() {
     trap '' INT TERM HUP
@@ -114,6 +125,7 @@ start_prepare() {
     [ $# = 0 ] || launch_hold "$@"
     note_fact target "$TARGET_NAME"
     recorder_choose "$@"
+    start_mention_children
     count_check
     if [ -z "$EVENTS_ONLY" ]; then
         WOKEN=1

@@ -1,5 +1,6 @@
 /* Works in threads that each last a moment, as a server with a thread for each request does.
- * It runs until it is killed. Usage: relay MICROSECONDS */
+ * It runs until it is killed. With `orphan`, the main thread ends at once.
+ * Usage: relay MICROSECONDS [orphan] */
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
@@ -29,5 +30,7 @@ int main(int argc, char **argv)
             pthread_join(lanes[turn % LANES], NULL);
         if (pthread_create(&lanes[turn % LANES], NULL, serve, NULL) != 0)
             return 1;
+        if (argc > 2)
+            pthread_exit(NULL);
     }
 }

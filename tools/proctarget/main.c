@@ -9,6 +9,7 @@
 enum question {
     ASK_NOTHING,
     ASK_PIDS,
+    ASK_CHILDREN,
     ASK_FOLDER,
     ASK_PERF_CGROUP,
     ASK_STACKS,
@@ -24,6 +25,7 @@ static const struct cli cli = {
             "Targets (with none, every process in sight):\n" TARGET_HELP "\n"
             "Questions:\n"
             "  --pids               its processes, one a line\n"
+            "  --children           the other processes that descend from them, one a line\n"
             "  --folder             its cgroup's folder\n"
             "  --perf-cgroup        its cgroup as perf -G wants it; status 1 if perf cannot\n"
             "  --stacks [COMMAND]   fp if it (or COMMAND) keeps frame pointers, else dwarf\n"
@@ -38,6 +40,7 @@ static const struct cli cli = {
             TARGET_OPTIONS,
             OPTION_RATE,
             {"pids", no_argument, NULL, ASK_PIDS},
+            {"children", no_argument, NULL, ASK_CHILDREN},
             {"folder", no_argument, NULL, ASK_FOLDER},
             {"perf-cgroup", no_argument, NULL, ASK_PERF_CGROUP},
             {"stacks", no_argument, NULL, ASK_STACKS},
@@ -54,6 +57,23 @@ static void print_pids(const struct target *target)
     for (size_t i = 0; i < pids.count; i++)
         printf("%d\n", pids.items[i]);
     pids_free(&pids);
+}
+
+/* Those that led to us are left out: the target may be the shell that runs the recording. */
+static void print_children(const struct target *target)
+{
+    struct pids known = {0}, all = {0};
+    target_list(target, &known);
+    target_list(target, &all);
+    target_add_descendants(&all);
+    struct proc_stat stat;
+    for (pid_t pid = getppid(); pid > 0 && proc_stat(pid, &stat) == 0; pid = stat.parent)
+        pids_add(&known, pid);
+    for (size_t i = 0; i < all.count; i++)
+        if (!pids_has(&known, all.items[i]))
+            printf("%d\n", all.items[i]);
+    pids_free(&known);
+    pids_free(&all);
 }
 
 static bool keeps_frame_pointers(const struct target *target)
@@ -81,6 +101,8 @@ static int answer(enum question question, const struct recorder_options *options
     const struct target *target = &options->target;
     if (question == ASK_PIDS) {
         print_pids(target);
+    } else if (question == ASK_CHILDREN) {
+        print_children(target);
     } else if (question == ASK_FOLDER) {
         puts(target->cgroup);
     } else if (question == ASK_PERF_CGROUP) {
