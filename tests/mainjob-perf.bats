@@ -27,5 +27,4 @@ setup() {
     no_target_covers_a_pid_namespace
     contains "$(<said)" 'outside this pid namespace'
     [ "$(verdict t '[.recorder, .lost] | @tsv')" = $'builtin\t0' ]
-    between 95 "$(verdict t .named_percent)" 100
 }

@@ -140,21 +140,19 @@ load helpers/mainjob
 }
 
 @test "--cgroup records its processes and no others, with perf and without" {
-    need_root
-    local group recorder
-    group=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)/perfpipe-start-$$
-    mkdir "$group" || skip "there is no writable cgroup2"
+    make_cgroup
+    local recorder
     cp "$(workload hot.c)" inside
     spawn_hot
     spawn ./inside 600
-    echo "$PID" >"$group/cgroup.procs"
+    echo "$PID" >"$GROUP/cgroup.procs"
     for recorder in perf builtin; do
-        start_recording "$recorder" --cgroup "$group" --recorder "$recorder"
+        start_recording "$recorder" --cgroup "$GROUP" --recorder "$recorder"
         wait_for_cpu "$PID" 300
         stop_recording
     done
     kill -KILL "$PID"
-    wait_until rmdir "$group"
+    wait_until rmdir "$GROUP"
     for recorder in perf builtin; do
         fold "$recorder"
         between 95 "$(share "$recorder.folded" '^inside;.*hot_[ab]')" 100

@@ -47,23 +47,20 @@ EOF
 }
 
 @test "threads briefer than a period are named in the verdict, and a cgroup counts them" {
-    need_root
-    local group
-    group=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)/perfpipe-threads-$$
-    mkdir "$group" || skip "there is no writable cgroup2"
+    make_cgroup
     spawn "$(workload relay.c)" 300
-    echo "$PID" >"$group/cgroup.procs"
+    echo "$PID" >"$GROUP/cgroup.procs"
     start_recording t --pid "$PID" --event cpu-clock
     wait_for_cpu "$PID" 1000
     kill -INT -- "-$COLLECT_PID"
     await_recording
     contains "$COLLECT_SAID" 'their work is under-counted'
     lacks "$COLLECT_SAID" 'was idle'
-    start_recording whole --cgroup "$group" --event cpu-clock
+    start_recording whole --cgroup "$GROUP" --event cpu-clock
     wait_for_cpu "$PID" 1000
     stop_recording
     kill -KILL "$PID"
-    wait_until rmdir "$group"
+    wait_until rmdir "$GROUP"
     lacks "$COLLECT_SAID" under-counted
     fold whole
     between 400 "$(weight whole.folded ';serve')" 100000

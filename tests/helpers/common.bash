@@ -47,6 +47,13 @@ need_root() {
     [ "$(id -u)" = 0 ] || skip "needs root"
 }
 
+# make_cgroup: sets GROUP to a new, empty cgroup, which the test removes.
+make_cgroup() {
+    need_root
+    GROUP=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)/perfpipe-test-$$
+    mkdir "$GROUP" || skip "there is no writable cgroup2"
+}
+
 need_corpus() {
     [ -d "${CORPUS-}" ] || skip "CORPUS does not name the folder of public test files"
 }

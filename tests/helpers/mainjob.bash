@@ -93,4 +93,5 @@ no_target_covers_a_pid_namespace() {
     between 50 "$(weight t.folded '^late;.*hot_a')" 100000
     [ "$(weight t.folded '^(outside|swapper|:-?[0-9]+);')" = 0 ]
     between 90 "$(share t.folded 'hot_[ab]' '^(early|late);')" 100
+    between 95 "$(verdict t .named_percent)" 100
 }
