@@ -93,3 +93,9 @@ u64 wall_clock_at(u64 monotonic)
 {
     return clock_ns(CLOCK_REALTIME) - monotonic_ns() + monotonic;
 }
+
+u64 monotonic_at(struct timespec wall_clock)
+{
+    u64 boot = wall_clock_at(0);
+    return MAX(ns_of(wall_clock), boot) - boot;
+}

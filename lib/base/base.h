@@ -45,3 +45,5 @@ u64 clock_ns(clockid_t clock);
 u64 ns_of(struct timespec time);
 /* What CLOCK_REALTIME showed at that time, if it has not been set since. */
 u64 wall_clock_at(u64 monotonic);
+/* The reverse, for a file's time; 0 for one from before the boot. */
+u64 monotonic_at(struct timespec wall_clock);

@@ -1,7 +1,6 @@
 #include "perfio/writer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 

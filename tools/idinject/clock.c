@@ -65,11 +65,10 @@ s64 stream_clock_latest(struct stream_clock *clock, const struct record *record)
 
     /* A time from an earlier boot comes out too late, which refuses nothing. */
     u64 now = monotonic_ns(), then = record->time + (attr->use_clockid ? 0 : (u64)clock->offset);
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
+    s64 wall = (s64)clock_ns(CLOCK_REALTIME);
     if (then > now)
         return clock->ended;
     u64 age = now - then, drift = attr->use_clockid ? 0 : age / DRIFT_DIVISOR;
-    s64 latest = timespec_ns(wall) - (s64)(age - drift) + SLACK_NS;
+    s64 latest = wall - (s64)(age - drift) + SLACK_NS;
     return MIN(latest, clock->ended);
 }

@@ -102,12 +102,10 @@ static bool is_same_inode(struct search *search, const struct stat *info,
  * unlink also moves the ctime, so that alone says nothing against a mapped file that has moved. */
 static bool is_unchanged(struct search *search, const struct stat *info, enum route route)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     s64 limit = search->wanted->mapped_by;
     s64 changed = timespec_ns(info->st_ctim), written = timespec_ns(info->st_mtim);
     /* A time still to come is from another clock, and tells nothing. */
-    if (changed <= limit || changed > timespec_ns(now))
+    if (changed <= limit || changed > (s64)clock_ns(CLOCK_REALTIME))
         return true;
     /* The kernel lets nobody write to a running program. */
     if (route == AS_PROGRAM && is_at_same_place(search, proof_mapping(search)))

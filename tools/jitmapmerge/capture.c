@@ -271,7 +271,7 @@ static int read_given(struct jit_capture *capture, const struct given_log *given
                       given->path, (unsigned long long)info->skipped);
         error_fix(err, "a perf map has lines of START SIZE NAME, with both numbers in hex");
     }
-    follow_note_last(follower, capture->context.journal, true);
+    follow_note_last(follower, capture->context.journal, info->cut);
     if (status == 0)
         follow_report(follower, true);
     follow_free(follower);

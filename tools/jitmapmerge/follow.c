@@ -105,10 +105,9 @@ static void note_progress(struct follower *follower, struct journal *journal, u6
     follower->progress_told = follower->read_at;
 }
 
-void follow_note_last(struct follower *follower, struct journal *journal, bool writer_stopped)
+void follow_note_last(struct follower *follower, struct journal *journal, bool broke_off)
 {
-    /* .NET gives its jitdump up for good in the middle of a record that it fails to write. */
-    if (follower->failed || (writer_stopped && jitlog_info(follower->log)->cut))
+    if (follower->failed || broke_off)
         follow_note_end(follower, journal, 0);
     note_progress(follower, journal, UINT64_MAX);
 }
@@ -208,8 +207,7 @@ static u64 last_written(const struct follower *follower)
 {
     struct stat file = follower->file;
     fstat(jitlog_fd(follower->log), &file);
-    u64 boot = wall_clock_at(0);
-    return MAX(ns_of(file.st_mtim), boot) - boot + FILE_CLOCK_LAG;
+    return monotonic_at(file.st_mtim) + FILE_CLOCK_LAG;
 }
 
 int follow_read(struct follower *follower, struct journal *journal,

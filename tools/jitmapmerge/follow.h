@@ -54,8 +54,9 @@ void follow_peek(struct follower *follower, const struct jit_process *writer);
 /* Says in the journal that the log may lack what was compiled after its last entry, or after
  * `complete_until` if that is later. A further entry revokes it. */
 void follow_note_end(struct follower *follower, struct journal *journal, u64 complete_until);
-/* Says in the journal that there is no more to follow. */
-void follow_note_last(struct follower *follower, struct journal *journal, bool writer_stopped);
+/* Says in the journal that there is no more to follow. It `broke_off` if its writer left it in the
+ * middle of a record, as .NET does for good when a write fails. */
+void follow_note_last(struct follower *follower, struct journal *journal, bool broke_off);
 /* Notes what was skipped or cut. Only a `complete` log must end on a whole record. */
 void follow_report(const struct follower *follower, bool complete);
 void follow_free(struct follower *follower);

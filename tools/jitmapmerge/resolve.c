@@ -68,7 +68,6 @@ struct resolver {
     u64 time;
     u32 rank;
     bool met_reuse;
-    bool met_contest; /* in this frame */
 };
 
 static void release(struct resolver *resolver, struct runner *runner)
@@ -216,15 +215,16 @@ static void clip(struct interval *range, const struct ivmap *mappings, u64 addre
     }
 }
 
-/* Makes readers see the right name at the address, or none. Returns whether it has one. */
-static bool show(struct resolver *resolver, struct runner *runner, u64 address)
+/* Makes readers see the right name at the address, or none. Returns whether it has one. Sets
+ * `contested` if a perf map lists several methods there. */
+static bool show(struct resolver *resolver, struct runner *runner, u64 address, bool *contested)
 {
     const struct interval *shown = ivmap_find(&runner->shown, address);
     for (size_t i = 0; i < runner->view_count; i++) {
         struct jit_code *code = runner->views[i].code;
         struct jit_hit hit;
         bool found = jit_view_find(&runner->views[i], address, resolver->time, &hit);
-        resolver->met_contest |= hit.contested;
+        *contested |= hit.contested;
         if (!found)
             continue;
         if (shown && shown->value == hit.method)
@@ -266,13 +266,13 @@ static void take_frames(struct resolver *resolver, struct runner *runner,
         interpreted |= ground == GROUND_PYTHON;
         if (ground == GROUND_UNKNOWN || ground == GROUND_JIT || ground == GROUND_LIBNODE ||
             (ground == GROUND_PROGRAM && tally->runtime == JIT_DOTNET)) {
-            resolver->met_contest = false;
-            bool found = show(resolver, runner, address);
-            bool lacking = !found && !resolver->met_contest && ground == GROUND_JIT;
+            bool contested = false;
+            bool found = show(resolver, runner, address, &contested);
+            bool lacking = !found && !contested && ground == GROUND_JIT;
             named |= found;
             unnamed |= lacking;
             tally->unnamed_leaves += is_leaf && lacking;
-            tally->contested += is_leaf && resolver->met_contest;
+            tally->contested += is_leaf && contested;
         }
         is_leaf = false;
     }

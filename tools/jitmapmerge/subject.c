@@ -289,9 +289,8 @@ static bool notice_removal(struct subject *subject, const struct subject_context
     if (follower->file.st_nlink || jit_holds_file(&subject->process, &follower->file))
         return false;
     read_log(subject, context, follower, UINT64_MAX);
-    u64 removed_at = ns_of(follower->file.st_ctim);
-    follow_note_end(follower, context->journal,
-                    removed_at - MIN(removed_at, wall_clock_at(REMOVAL_LAG)));
+    u64 removed_at = monotonic_at(follower->file.st_ctim);
+    follow_note_end(follower, context->journal, removed_at - MIN(removed_at, REMOVAL_LAG));
     return true;
 }
 
@@ -363,8 +362,9 @@ void subject_finish(struct subject *subject, const struct subject_context *conte
             notice_full_disk(follower, context->journal);
             notice_removal(subject, context, follower);
         }
-        follow_note_last(follower, context->journal,
-                         complete || !jit_holds_file(&subject->process, &follower->file));
+        bool broke_off = jitlog_info(follower->log)->cut &&
+                         (complete || !jit_holds_file(&subject->process, &follower->file));
+        follow_note_last(follower, context->journal, broke_off);
         follow_report(follower, false);
     }
     if (complete && subject->process.logs_by_launch)
