@@ -154,6 +154,25 @@ launch_for() {
     while read -r pid; do left_no_logs "$pid"; done <pids
 }
 
+@test "a launched process that ended unseen leaves no log, unless that was its user's" {
+    need_python
+    local own stages
+    for own in '' 1; do
+        rm -f go pid && mkfifo go
+        # shellcheck disable=SC2016 # for the inner shell
+        PYTHONPERFSUPPORT=$own start_recording t --force -- sh -c 'read -r _ <go; "$@" & wait; echo $! >pid' \
+            sh "$PYTHON" "$ROOT/tests/workloads/hot.py" 0.2
+        stages=("$(stage_pid jitwake)" "$(stage_pid jitmapmerge)")
+        kill -STOP "${stages[@]}"
+        echo >go
+        wait_until test -s pid
+        kill -CONT "${stages[@]}"
+        await_recording
+        was_saved
+        if [ -n "$own" ]; then rm "/tmp/perf-$(<pid).map"; else left_no_logs "$(<pid)"; fi
+    done
+}
+
 @test "a jitdump's end is read from the buffer of a Python that never flushes it" {
     need_python
     PYTHON_PERF_JIT_SUPPORT=1 WARM_MS=200 warm_up "$PYTHON" "$ROOT/tests/workloads/hot.py" 120

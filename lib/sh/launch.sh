@@ -1,7 +1,7 @@
 # A launched command: held until the recorder runs, and ended with the recording.
-# shellcheck disable=SC2034 # start.sh and its parts read LAUNCHED
+# shellcheck disable=SC2034 # start.sh and its parts read LAUNCHED and LAUNCH_LOGS
 
-LAUNCHED='' launch_pid='' launch_released='' launch_status=''
+LAUNCHED='' LAUNCH_LOGS='' launch_pid='' launch_released='' launch_status=''
 
 launch_job() {
     # A background job would read /dev/null.
@@ -25,7 +25,7 @@ launch_hold() {
     launch_pid=$! PIDS=$! LAUNCHED=1
     exec 8<&- 9>&-
     [ -z "$DETACHED" ] || exec 7>&- >/dev/null </dev/null
-    read -r launch_answer <&6
+    read -r launch_answer LAUNCH_LOGS <&6
     exec 6<&-
     [ "$launch_answer" = held ] || die "cannot start $TARGET_NAME"
 }

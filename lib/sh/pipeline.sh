@@ -65,7 +65,7 @@ pipeline_start_stages() {
     pipeline_filter idinject --store "$STORE"
     pipeline_filter stackwalk --store "$STORE"
     pipeline_capture=$pipeline_fifos/$pipeline_at
-    pipeline_filter jitmapmerge --store "$STORE" --capture
+    pipeline_filter jitmapmerge --store "$STORE" --capture ${LAUNCH_LOGS:+--launched "$LAUNCH_LOGS"}
     pipeline_spool
 }
 

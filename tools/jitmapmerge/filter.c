@@ -214,7 +214,9 @@ int jit_filter(const struct jit_filter_options *options, struct error *err)
     cli_drain_on_interrupt(reader_fd(filter.reader));
     filter.output = writer_pipe(STDOUT_FILENO);
     filter.capture = (struct jit_capture){
-        .context = {.journal = &filter.journal, .root = options->root},
+        .context = {.journal = &filter.journal,
+                    .root = options->root,
+                    .launched = options->launched},
         .store = options->store,
         .search = options->capture,
         .header = reader_header(filter.reader),

@@ -8,6 +8,7 @@ struct jit_filter_options {
     const char *input; /* NULL for stdin */
     const char *store;
     const char *root;
+    const char *launched;
     bool capture;
     bool resolve;
     struct given_log *given;

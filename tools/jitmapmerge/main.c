@@ -16,6 +16,7 @@ enum {
     OPTION_RESOLVE,
     OPTION_JIT,
     OPTION_ROOT,
+    OPTION_LAUNCHED,
     OPTION_LIST,
 };
 
@@ -30,6 +31,7 @@ static const struct cli cli = {
             "  --resolve        only add the names that an earlier --capture kept\n"
             "  --jit PID=FILE   use this log for that process, and look for no other\n"
             "  --root DIR       look for logs under DIR, and not through /proc\n"
+            "  --launched LIST  remove these runtimes' logs, of processes that ended unseen\n"
             "  --list           print the logs' symbols as one sorted perf map\n"
             "\n"
             "example:\n"
@@ -41,6 +43,7 @@ static const struct cli cli = {
             {"resolve", no_argument, NULL, OPTION_RESOLVE},
             {"jit", required_argument, NULL, OPTION_JIT},
             {"root", required_argument, NULL, OPTION_ROOT},
+            {"launched", required_argument, NULL, OPTION_LAUNCHED},
             {"list", no_argument, NULL, OPTION_LIST},
             {0},
         },
@@ -119,6 +122,8 @@ TOOL_MAIN(jitmapmerge)
             given[options.given_count++] = parse_given(optarg);
         else if (option == OPTION_ROOT)
             options.root = optarg;
+        else if (option == OPTION_LAUNCHED)
+            options.launched = optarg;
         else
             list = true;
     }

@@ -340,6 +340,20 @@ bool subject_poll(struct subject *subject, const struct subject_context *context
     return busy;
 }
 
+/* One that ended before anyone saw it cannot say so itself. A stale log lists no methods. */
+static bool logs_by_launch(const struct subject *subject, const struct subject_context *context)
+{
+    if (subject->process.logs_by_launch)
+        return true;
+    if (subject->live || !context->launched || !subject->entry.runtime ||
+        !strstr(context->launched, jit_runtime_name(subject->entry.runtime)))
+        return false;
+    for (size_t i = 0; i < subject->log_count; i++)
+        if (subject->logs[i]->methods)
+            return true;
+    return false;
+}
+
 void subject_finish(struct subject *subject, const struct subject_context *context)
 {
     if (!subject->located)
@@ -367,6 +381,6 @@ void subject_finish(struct subject *subject, const struct subject_context *conte
         follow_note_last(follower, context->journal, broke_off);
         follow_report(follower, false);
     }
-    if (complete && subject->process.logs_by_launch)
+    if (complete && logs_by_launch(subject, context))
         jit_remove_logs(&subject->process, subject->folder);
 }

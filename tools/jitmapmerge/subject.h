@@ -33,9 +33,10 @@ struct subject {
 /* What is known of the recording. */
 struct subject_context {
     struct journal *journal;
-    const char *root; /* --root: where the files of processes that /proc lacks are; or NULL */
-    bool monotonic;   /* the stream's clock is CLOCK_MONOTONIC */
-    u64 written_at;   /* wall clock: the recording was complete by then; 0 for a live one */
+    const char *root;     /* --root: where the files of processes that /proc lacks are; or NULL */
+    const char *launched; /* the runtimes whose logs perflaunch asked for; or NULL */
+    bool monotonic;       /* the stream's clock is CLOCK_MONOTONIC */
+    u64 written_at;       /* wall clock: the recording was complete by then; 0 for a live one */
     u64 last_sample;
 };
 

@@ -141,7 +141,8 @@ static void hold(int fd)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Under Yama this lets the parent's other children, and no stranger, trace the command. */
     prctl(PR_SET_PTRACER, getppid());
-    if (write_all(fd, "held\n", 5) < 0) {
+    const char *logs = getenv(LAUNCH_LOGS_VARIABLE);
+    if (dprintf(fd, "held %s\n", logs ? logs : "") < 0) {
         msg_error("cannot write to descriptor %d: %s", fd, strerror(errno));
         exit(1);
     }

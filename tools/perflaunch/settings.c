@@ -75,6 +75,6 @@ void perflaunch_add_settings(bool claim_logs)
         if (runtimes[i].set())
             buf_printf(&ours, "%s%s", ours.size ? "," : "", runtimes[i].name);
     if (claim_logs && ours.size)
-        setenv("PERFPIPE_LAUNCH_LOGS", buf_cstr(&ours), 1);
+        setenv(LAUNCH_LOGS_VARIABLE, buf_cstr(&ours), 1);
     buf_free(&ours);
 }
