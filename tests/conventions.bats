@@ -47,7 +47,7 @@ complete_words() {
 
 @test "no stream is written to a terminal" {
     local command
-    for command in idinject stackwalk jitmapmerge waittime scriptimport symembed "perfrec --pid $$" \
+    for command in perfdrain idinject stackwalk jitmapmerge waittime scriptimport symembed "perfrec --pid $$" \
         "ptracerec --pid $$" "offcpurec --pid $$" "dotnetrec --pid $$"; do
         run -2 on_terminal 80 24 "$command </dev/null"
         contains "$output" terminal

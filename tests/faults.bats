@@ -32,7 +32,7 @@ finish_has_all_but_a_second() {
 
 @test "after kill -9 of any one stage, finish saves all but the last second" {
     local stage
-    for stage in perf idinject stackwalk jitmapmerge spool; do
+    for stage in perf perfdrain idinject stackwalk jitmapmerge spool; do
         record_a_while
         kill -KILL "$(stage_pid "$stage")"
         await_recording

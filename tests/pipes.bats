@@ -90,7 +90,7 @@ report_count() {
     perf_folded script -i - <raw >expected
     grep -q hot_a expected
     local filter
-    for filter in idinject jitmapmerge stackwalk; do
+    for filter in perfdrain idinject jitmapmerge stackwalk; do
         "$filter" <raw | perf_folded --buildid-dir store script -i - | diff - expected
     done
 }
@@ -148,7 +148,7 @@ interrupt() {
     size=$(stat -c %s raw)
     for keep in $((size - 3)) $((size - 5003)) $((size - 9001)); do
         head -c "$keep" raw >part
-        for filter in idinject jitmapmerge stackwalk; do
+        for filter in perfdrain idinject jitmapmerge stackwalk; do
             "$filter" part >mended 2>said
             contains "$(<said)" 'warning'
             run -0 --separate-stderr stackfmt --format script mended
@@ -164,7 +164,7 @@ interrupt() {
     echo 'just some text' >'not perf.txt'
     : >empty
     local tool file
-    for tool in idinject jitmapmerge stackwalk stackfmt tracecheck waittime; do
+    for tool in perfdrain idinject jitmapmerge stackwalk stackfmt tracecheck waittime; do
         for file in 'not perf.txt' empty missing; do
             run -1 --separate-stderr "$tool" "$file"
             contains "$stderr" "'$file'"
@@ -176,7 +176,7 @@ interrupt() {
 @test "a write error fails each filter" {
     record_stream raw
     local tool
-    for tool in idinject jitmapmerge stackwalk stackfmt tracecheck; do
+    for tool in perfdrain idinject jitmapmerge stackwalk stackfmt tracecheck; do
         run -1 bash -c "$tool raw >/dev/full"
         contains "$output" 'No space left'
     done

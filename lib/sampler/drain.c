@@ -19,8 +19,8 @@ enum {
 struct existing drain_existing(struct sampler *sampler, u64 time)
 {
     const struct source *sideband = &sampler->sideband;
-    return (struct existing){&sampler->session->output, &sideband->described.attr, sideband->id,
-                             time, sampler->sideband_part.attr.mmap_data};
+    return (struct existing){&sampler->session->outlet.bytes, &sideband->described.attr,
+                             sideband->id, time, sampler->sideband_part.attr.mmap_data};
 }
 
 static void mark_known(struct sampler *sampler, pid_t pid)
@@ -66,7 +66,8 @@ void drain_report_lost(struct sampler *sampler, u64 count)
 {
     struct sample_id who = {.pid = -1, .tid = -1, .time = monotonic_ns(), .id = 1};
     if (count)
-        lost_encode(&sampler->session->output, &sampler->sideband.described.attr, &who, count);
+        lost_encode(&sampler->session->outlet.bytes, &sampler->sideband.described.attr, &who,
+                    count);
     sampler->dropped = 0;
 }
 
@@ -119,7 +120,7 @@ static void take_sideband(struct sampler *sampler, const struct record *record)
         mark_execed(sampler, comm.pid);
     else if (task_parse(record, &task) && task.pid == task.tid)
         mark_exited(sampler, task.pid, who.time);
-    pass_on(&sampler->session->output, &sampler->sideband, record);
+    pass_on(&sampler->session->outlet.bytes, &sampler->sideband, record);
 }
 
 struct timed {
@@ -202,7 +203,7 @@ static void take_sample(struct sampler *sampler, const struct source *source,
     if (!sample_parse(record, &sample) || !is_visible(&sample.who) ||
         (sampler->may_repeat && is_repeat(sampler, source, &sample.who)))
         return;
-    if (session_congested(sampler->session)) {
+    if (outlet_is_congested(&sampler->session->outlet)) {
         sampler->dropped++;
         return;
     }
@@ -210,7 +211,7 @@ static void take_sample(struct sampler *sampler, const struct source *source,
     sample.who.id = source->id;
     trim_snapshot(sampler, &sample);
     /* This also leaves out the part of the snapshot that lies beyond the stack's end. */
-    sample_encode(&sampler->session->output, &source->described.attr, &sample);
+    sample_encode(&sampler->session->outlet.bytes, &source->described.attr, &sample);
 }
 
 static void take_other(struct sampler *sampler, const struct source *source,
@@ -228,10 +229,10 @@ static void take_other(struct sampler *sampler, const struct source *source,
         record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
     if (is_switch && !is_visible(&who))
         return;
-    if (is_switch && session_congested(sampler->session))
+    if (is_switch && outlet_is_congested(&sampler->session->outlet))
         sampler->dropped++;
     else
-        pass_on(&sampler->session->output, source, record);
+        pass_on(&sampler->session->outlet.bytes, source, record);
 }
 
 static void drain_source(struct sampler *sampler, struct source *source)
@@ -256,7 +257,7 @@ void drain_rings(struct sampler *sampler)
     drain_sideband(sampler);
     for (size_t i = 0; i < sampler->source_count; i++)
         drain_source(sampler, &sampler->sources[i]);
-    if (!session_congested(sampler->session))
+    if (!outlet_is_congested(&sampler->session->outlet))
         drain_report_lost(sampler, sampler->dropped);
     sampler->drained_at = now;
 }

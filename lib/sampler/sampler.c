@@ -163,7 +163,7 @@ static void describe_event(struct buf *out, struct perf_event_attr attr, const c
 
 int sampler_start(struct sampler *sampler, bool with_kernel, struct error *err)
 {
-    struct buf *out = &sampler->session->output;
+    struct buf *out = &sampler->session->outlet.bytes;
     for (size_t i = 0; i < sampler->source_count; i++) {
         const struct source *source = &sampler->sources[i];
         describe_event(out, source->described.attr, source->event->encoding, source->id);
@@ -176,7 +176,7 @@ int sampler_start(struct sampler *sampler, bool with_kernel, struct error *err)
         existing_kernel(&existing);
     }
     int status = attach_target(sampler, err);
-    return status < 0 ? status : session_open_output(sampler->session, err);
+    return status < 0 ? status : outlet_open(&sampler->session->outlet, err);
 }
 
 int sampler_fd(const struct sampler *sampler)

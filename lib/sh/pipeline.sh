@@ -1,4 +1,5 @@
-# The live pipeline: RECORDER | [waittime] | idinject | stackwalk | jitmapmerge --capture | spool.
+# The live pipeline:
+#   RECORDER | [perfdrain] | [waittime] | idinject | stackwalk | jitmapmerge --capture | spool
 # Each stage is a job of its own between two FIFOs, so that every status is known. Only the
 # recorder is ever signalled; the rest drain to the end of its stream.
 # shellcheck disable=SC2034 # start.sh reads SAMPLES
@@ -12,7 +13,7 @@ pipeline_ready=''
 pipeline_make_fifos() {
     for pipeline_parent in "$WORK" "${TMPDIR:-/tmp}" /dev/shm; do
         pipeline_fifos=$(mktemp -d "$pipeline_parent/fifos.XXXXXX" 2>/dev/null) || continue
-        (cd "$pipeline_fifos" && mkfifo 0 1 2 3 4 ready) 2>/dev/null && return
+        (cd "$pipeline_fifos" && mkfifo 0 1 2 3 4 5 ready) 2>/dev/null && return
         rm -rf "$pipeline_fifos"
     done
     die "cannot make a FIFO in '$WORK'" "set TMPDIR to a folder on a local disk"
@@ -58,6 +59,8 @@ pipeline_start_stages() {
     # Should the driver be killed, this stops the recorder.
     "$BIN/procwait" --pid $$ --then-stop "$RECORDER_PID" >/dev/null 2>&1 &
     pipeline_guard=$!
+    # Our own recorders never wait for their reader.
+    [ "$RECORDER" != perf ] || pipeline_filter perfdrain
     case $RECORDER:$MODE in
     perf:thread-time | builtin:thread-time) with_target pipeline_filter waittime --live ;;
     perf:off-cpu | builtin:off-cpu) with_target pipeline_filter waittime --live --off-cpu ;;

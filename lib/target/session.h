@@ -1,7 +1,7 @@
 /* The life of a recorder: waiting for work, and every reason to stop. One to a process. */
 #pragma once
 
-#include "base/buf.h"
+#include "perfio/outlet.h"
 #include "target/target.h"
 
 enum session_state {
@@ -18,13 +18,8 @@ struct session {
     enum session_state state;
     u64 deadline;
     u64 next_check;
-    /* For a recorder that must never wait for its reader: see session_open_output. */
-    struct buf output;
-    size_t written;
-    size_t released;
+    struct outlet outlet; /* session_wait goes on writing it */
     unsigned empty_rounds;
-    int output_flags;
-    int output_error;
 };
 
 /* Catches INT and TERM even if they were ignored or blocked, and HUP unless it was ignored. It
@@ -40,15 +35,8 @@ void session_limit(struct session *session, u64 duration_ns);
  * It returns early now and then. */
 enum session_state session_wait(struct session *session, int fd, u64 until);
 
-/* Begins a pipe stream on stdout. Append whole records to `output` and call session_release:
- * what the reader cannot take now is written during later waits. */
-int session_open_output(struct session *session, struct error *err);
-/* Appends a FINISHED_ROUND. */
+/* Appends a FINISHED_ROUND to the outlet. */
 void session_round(struct session *session);
-void session_release(struct session *session);
-/* Both of those, but an idle target gets only the rounds that make readers let go of the rest. */
+/* That and a release, but an idle target gets only the rounds that make readers let go of the rest.
+ */
 void session_publish(struct session *session);
-/* Whether the reader is so far behind that samples should be dropped, and counted as lost. */
-bool session_congested(const struct session *session);
-/* Writes the rest, however long that takes, and lets the reader see the end of the stream. */
-int session_close_output(struct session *session, struct error *err);

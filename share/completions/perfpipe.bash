@@ -27,5 +27,5 @@ _perfpipe() {
 }
 
 complete -F _perfpipe collect kubectl-collect perfpipe dotnetfmt dotnetrec idinject jitmapmerge jitwake \
-    offcpurec perflaunch perfpick perfrec pmuprobe pmustat proctarget procwait ptracerec \
+    offcpurec perfdrain perflaunch perfpick perfrec pmuprobe pmustat proctarget procwait ptracerec \
     scriptimport spool stackfmt stackwalk symembed tracecheck tracezip waittime

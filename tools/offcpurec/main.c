@@ -63,7 +63,7 @@ static const char *prepare(struct recording *recording, const struct recorder_op
 {
     struct tally *tally = &recording->tally;
     const char *code = NULL;
-    tally_init(tally, &recording->session.output, options->stacks);
+    tally_init(tally, &recording->session.outlet.bytes, options->stacks);
     tally->program =
         program_load(&options->target, options->stacks != STACKS_FP, &tally->reader, &code, err);
     if (!tally->program)
@@ -83,7 +83,8 @@ static int gather(struct recording *recording, struct error *err)
     struct wait_controls *controls = program_controls(tally->program);
     u64 now = monotonic_ns();
     if (now >= recording->next_credit) {
-        controls->credit = session_congested(&recording->session) ? 0 : SINGLE_WAITS_A_TICK;
+        controls->credit =
+            outlet_is_congested(&recording->session.outlet) ? 0 : SINGLE_WAITS_A_TICK;
         recording->next_credit = now + SESSION_TICK;
     }
     sampler_drain(tally->sampler);
@@ -92,7 +93,7 @@ static int gather(struct recording *recording, struct error *err)
     sampler_add_lost(tally->sampler, lost - recording->lost);
     recording->lost = lost;
     /* Sums and open waits lose nothing by waiting for a slow reader. */
-    if (session_congested(&recording->session) && !tally->stopping)
+    if (outlet_is_congested(&recording->session.outlet) && !tally->stopping)
         return 0;
 
     int status = 0;
@@ -145,7 +146,7 @@ static int record(struct recording *recording, u64 duration_ns, struct error *er
     sampler_stop(tally->sampler);
     note_missing_stacks(tally);
     session_round(session);
-    int closed = session_close_output(session, status < 0 ? NULL : err);
+    int closed = outlet_close(&session->outlet, status < 0 ? NULL : err);
     return status < 0 ? status : closed;
 }
 

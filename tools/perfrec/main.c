@@ -72,7 +72,7 @@ static int record(struct session *session, const struct recorder_options *option
                  SESSION_RUNNING);
         sampler_stop(sampler);
         session_round(session);
-        status = session_close_output(session, err);
+        status = outlet_close(&session->outlet, err);
     }
     sampler_free(sampler);
     return status;

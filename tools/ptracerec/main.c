@@ -80,10 +80,10 @@ static int record(struct recorder_options *options)
         msg_fix("%s", err.fix);
         return 1;
     }
-    if (session_open_output(&session, &err) < 0)
+    if (outlet_open(&session.outlet, &err) < 0)
         return msg_report(&err);
     int status = sampler_run(&session, options, &err) < 0 ? msg_report(&err) : 0;
-    return session_close_output(&session, &err) < 0 ? msg_report(&err) : status;
+    return outlet_close(&session.outlet, &err) < 0 ? msg_report(&err) : status;
 }
 
 TOOL_MAIN(ptracerec)

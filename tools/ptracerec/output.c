@@ -49,10 +49,10 @@ void output_begin(struct output *output, struct session *session,
         u64 id = id_of(kind);
         output->attrs[kind] = attr_of(output, kind, options->rate);
         if (wanted[kind])
-            header_encode_event(&session->output, &output->attrs[kind], names[kind], &id, 1);
+            header_encode_event(&session->outlet.bytes, &output->attrs[kind], names[kind], &id, 1);
     }
     output->first_id = id_of(options->off_cpu ? TIME_BLOCKED : TIME_RUNNING);
-    header_encode_host(&session->output);
+    header_encode_host(&session->outlet.bytes);
 }
 
 static struct sample_id who_is(const struct output *output, pid_t pid, pid_t tid, u64 time)
@@ -64,7 +64,7 @@ void output_round(struct output *output, u64 now)
 {
     if (output->lost) {
         struct sample_id who = who_is(output, 0, 0, now);
-        lost_encode(&output->session->output, output->attrs, &who, output->lost);
+        lost_encode(&output->session->outlet.bytes, output->attrs, &who, output->lost);
         output->lost = 0;
     }
     session_round(output->session);
@@ -75,26 +75,26 @@ void output_round(struct output *output, u64 now)
 void output_comm(struct output *output, const struct comm_record *comm, u64 time)
 {
     struct sample_id who = who_is(output, comm->pid, comm->tid, time);
-    comm_encode(&output->session->output, output->attrs, &who, comm);
+    comm_encode(&output->session->outlet.bytes, output->attrs, &who, comm);
 }
 
 void output_task(struct output *output, u32 type, const struct task_record *task)
 {
     struct sample_id who = who_is(output, task->pid, task->tid, task->time);
-    task_encode(&output->session->output, output->attrs, &who, type, 0, task);
+    task_encode(&output->session->outlet.bytes, output->attrs, &who, type, 0, task);
 }
 
 void output_mapping(struct output *output, pid_t pid, const struct proc_mapping *mapping, u64 time)
 {
-    struct existing existing = {&output->session->output, output->attrs, output->first_id, time,
-                                false};
+    struct existing existing = {&output->session->outlet.bytes, output->attrs, output->first_id,
+                                time, false};
     existing_mapping(&existing, pid, mapping);
 }
 
 void output_sample(struct output *output, enum time_kind kind, struct sample_id who, u64 length,
                    const struct shot *shot)
 {
-    if (session_congested(output->session)) {
+    if (outlet_is_congested(&output->session->outlet)) {
         output->lost++;
         return;
     }
@@ -112,6 +112,6 @@ void output_sample(struct output *output, enum time_kind kind, struct sample_id 
         .regs = shot->state.regs,
         .stack = {shot->stack.data, shot->stack.size},
     };
-    if (!sample_encode(&output->session->output, &output->attrs[kind], &sample))
+    if (!sample_encode(&output->session->outlet.bytes, &output->attrs[kind], &sample))
         output->lost++;
 }

@@ -332,7 +332,7 @@ static void sample_until_end(struct sampler *sampler, struct session *session)
             slot = MAX(slot + period, now - MIN(now, period));
             next = slot + (u64)random() % period;
         }
-        session_release(session);
+        outlet_release(&session->outlet);
     }
 }
 
@@ -363,7 +363,7 @@ int sampler_run(struct session *session, const struct recorder_options *options,
     output_begin(&sampler.output, session, options);
     roster_begin(&sampler.roster, &options->target, &sampler.output);
     output_round(&sampler.output, monotonic_ns());
-    session_release(session);
+    outlet_release(&session->outlet);
     session_limit(session, options->duration_ns);
 
     sample_until_end(&sampler, session);
