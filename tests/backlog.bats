@@ -54,8 +54,8 @@ count() { tracecheck --json "$1" | jq "$2"; }
     make -s -C "$ROOT" build/native/bench/multiply
     snapshots raw
     perfdrain raw >one
-    "$ROOT/build/native/bench/multiply" 8 $((100000000 / 8 / $(stat -c %s one) + 1)) <one >many
-    local all
+    local all times=$((100000000 / 8 / $(stat -c %s one) + 1))
+    "$ROOT/build/native/bench/multiply" 8 "$times" <one >many
     all=$(count many '.samples + .lost')
     { cat many && : >sent; } | /usr/bin/time -f %M -o peak perfdrain |
         { wait_until test -e sent && cat; } >kept

@@ -118,6 +118,18 @@ falls_to() {
     falls_to builtin "/no/perf" --env PERF=/no/perf --cap-add PERFMON
 }
 
+@test "a perf that is slow to load is waited for only when it was asked for" {
+    need perf
+    # shellcheck disable=SC2016 # for the script
+    printf '#!/bin/sh\n[ "$1" != --version ] || sleep 4\nexec %s "$@"\n' "$(perfpick)" >perf
+    chmod +x perf
+    local asked
+    for asked in auto:builtin perf:perf; do
+        PERF=$PWD/perf collect start t --force --recorder "${asked%:*}" -- "$(workload hot.c)" 0.2
+        [ "$(verdict t .recorder)" = "${asked#*:}" ]
+    done
+}
+
 @test "under seccomp, auto takes ptrace and says why and what is lost" {
     falls_to ptrace "approximate.*seccomp" --seccomp default
     contains "$(verdict t '.problems[] | select(.code == "seccomp").fix')" PERFMON

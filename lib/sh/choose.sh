@@ -82,6 +82,12 @@ choose_sampling_event() {
 # choose_find_perf [FEATURES]: sets choose_found_perf, or choose_no_perf and choose_no_perf_fix.
 choose_find_perf() {
     choose_found_perf=$("$BIN/perfpick" ${1:+--need "$1"} 2>&1) && return
+    # With nothing to fall back on, a perf that is only slow to load is worth the wait.
+    case ${RECORDER-}:$choose_found_perf in
+    perf:*'timed out'*)
+        choose_found_perf=$("$BIN/perfpick" --timeout 12 ${1:+--need "$1"} 2>&1) && return
+        ;;
+    esac
     choose_no_perf=${choose_found_perf#perfpick: }
     choose_no_perf=${choose_no_perf%%?perfpick: fix: *}
     choose_no_perf_fix=${choose_found_perf##*perfpick: fix: }
@@ -136,8 +142,7 @@ choose_perf_or_builtin() {
         elif choose_has_lost_first_thread; then
             choose_no_perf="perf names nothing in a process whose main thread has ended"
         fi
-        RECORDER=perf
-        choose_perf && return
+        choose_perf && RECORDER=perf && return
         RECORDER=builtin
         say "using the builtin recorder, which needs no perf and loses nothing: $choose_no_perf"
     fi
