@@ -13,7 +13,7 @@ lint: lint-c lint-sh lint-man
 lint-c: $(patsubst %,build/lint/%.ok,$(TIDY_FILES))
 	clang-format --dry-run --Werror $(C_FILES)
 
-build/lint/%.c.ok: %.c .clang-tidy | $(GENERATED)
+build/lint/%.c.ok: %.c .clang-tidy | $$(GENERATED)
 	@mkdir -p $(@D)
 	@$(CC) $(BASE_FLAGS) -Werror -fsyntax-only $<
 	@clang-tidy --quiet $< -- $(BASE_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
