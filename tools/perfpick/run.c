@@ -117,7 +117,8 @@ char *perfpick_failure(struct perfpick_run *run)
 {
     struct buf why = {0};
     if (run->error)
-        return xstrdup(run->error == ETIMEDOUT ? "timed out: it hangs, or the machine is very busy" : strerror(run->error));
+        return xstrdup(run->error == ETIMEDOUT ? "timed out: it hangs, or the machine is very busy"
+                                               : strerror(run->error));
     if (WIFSIGNALED(run->status))
         return xformat("crashed: signal %d (%s)", WTERMSIG(run->status),
                        strsignal(WTERMSIG(run->status)));
