@@ -16,7 +16,9 @@ guest_boot() {
     sh "$ROOT/tests/kernels/fetch.sh" "$cache" "${kernels[@]}" || return
     guest_pack "$arch" | cat "$cache/base.cpio" - >"$guest/initrd"
     mkfifo "$guest/input"
-    setpriv --pdeathsig KILL "qemu-system-$arch" "${machine[@]}" -accel tcg -smp 2 -m 1024 \
+    # Opening an event makes the kernel patch its own code. With a thread for each CPU, qemu 7.2 can
+    # keep a translation of the half-patched code, and the guest then traps for ever.
+    setpriv --pdeathsig KILL "qemu-system-$arch" "${machine[@]}" -accel tcg,thread=single -smp 2 -m 1024 \
         -nodefaults -nic none -display none -no-reboot -serial stdio \
         -kernel "$cache/$kernel.image" -initrd "$guest/initrd" \
         -append "console=$console loglevel=2 panic=-1 mitigations=off cryptomgr.notests" \
@@ -43,7 +45,8 @@ guest_has_answered() {
 
 guest_answer() {
     local answer status text
-    WAIT_LIMIT=240 wait_until guest_has_answered "$1"
+    # A guest that hangs is ended, so that the file's other tests do not each wait for it.
+    WAIT_LIMIT=240 wait_until guest_has_answered "$1" || kill -KILL "$GUEST_PID"
     answer=$(grep -a "^@$1 " "$BATS_FILE_TMPDIR/console") ||
         fail "the guest does not answer: $(tail -n 30 "$BATS_FILE_TMPDIR/console")" || return
     read -r _ status text <<<"${answer% .*}"
@@ -54,7 +57,7 @@ guest_answer() {
 # guest SCRIPT: runs it under sh -e in /out, with functions.sh. Gives its output and status.
 guest() {
     local tag=$EPOCHREALTIME
-    echo "$tag $(base64 -w 0 <<<". /work/functions.sh; $1")" >"$BATS_FILE_TMPDIR/input"
+    echo "$tag $(base64 -w 0 <<<". /work/functions.sh; $1")" 1<>"$BATS_FILE_TMPDIR/input"
     guest_answer "$tag"
 }
 
