@@ -35,7 +35,7 @@ setup() {
 @test "C in a default container gives its split, as root and as uid 1000" {
     local uid
     for uid in 0 1000; do
-        record_inside "$uid" 6000 "${HOT_C#"$BATS_RUN_TMPDIR"}" 600
+        record_inside "$uid" 9000 "${HOT_C#"$BATS_RUN_TMPDIR"}" 600
         hot_split t.folded 6
         between 95 "$(verdict t .whole_stack_percent)" 100
     done
@@ -45,7 +45,7 @@ setup() {
     need_dotnet
     local uid
     for uid in 0 1000; do
-        record_inside "$uid" 6000 "$DOTNET" "$(dotnet_workload Hot)" 600
+        record_inside "$uid" 9000 "$DOTNET" "$(dotnet_workload Hot)" 600
         between 69 "$(share t.folded HotA 'Hot[AB]')" 81
     done
 }

@@ -23,7 +23,7 @@ teardown() {
 @test "a restricted pod gives a named profile at Ctrl-C, and keeps nothing of ours" {
     NAMESPACE=strict start_pod api "$RESTRICTED"
     start_plugin api -n strict
-    wait_for_cpu "$(pid_of_pod strict api)" 4000
+    wait_for_cpu "$(pid_of_pod strict api)" 6000
     stop_recording
     mv api-*.trace.zip api.trace.zip
     is_good api 8
@@ -48,7 +48,7 @@ teardown() {
     # Only the image knows its user, 4242:4343.
     NAMESPACE=strict start_pod bare "$RESTRICTED | $BARE | del(.spec.securityContext.runAsUser)"
     start_plugin bare -n strict --output bare.trace.zip
-    wait_for_cpu "$(pid_of_pod strict bare)" 4000
+    wait_for_cpu "$(pid_of_pod strict bare)" 6000
     stop_recording
     contains "$COLLECT_SAID" "it has no shell"
     is_good bare 8

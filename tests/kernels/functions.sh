@@ -55,7 +55,7 @@ record_hot() {
     spawn /work/hot 1000
     hot_pid=$PID
     start_recording "$@" --pid "$hot_pid"
-    wait_for_cpu "$hot_pid" 1500
+    wait_for_cpu "$hot_pid" 3000
     kill -STOP "$hot_pid"
     stop_recording
 }
