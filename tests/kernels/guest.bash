@@ -57,6 +57,7 @@ guest_answer() {
 # guest SCRIPT: runs it under sh -e in /out, with functions.sh. Gives its output and status.
 guest() {
     local tag=$EPOCHREALTIME
+    # Opened for reading too, the FIFO does not block when the guest is gone.
     echo "$tag $(base64 -w 0 <<<". /work/functions.sh; $1")" 1<>"$BATS_FILE_TMPDIR/input"
     guest_answer "$tag"
 }
