@@ -12,7 +12,7 @@ LIBS = -ldw -lbpf -lelf -lpfm -lminizip -ljansson -lxxhash -lzstd -liberty -lz -
 	-lpthread -lm
 
 TOOLS := $(patsubst tools/%/main.c,%,$(wildcard tools/*/main.c))
-LIB_SOURCES := $(filter-out %.bpf.c,$(wildcard lib/*/*.c))
+LIB_SOURCES := $(filter-out %.bpf.c,$(sort $(shell find lib -name '*.c')))
 TOOL_SOURCES := $(filter-out %.bpf.c,$(wildcard tools/*/*.c))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY = $(BUILD)/libperfpipe.a
@@ -50,4 +50,4 @@ $(addprefix $(BIN)/,$(TOOLS)): $(BIN)/%: \
 clean:
 	rm -rf build dist collect $(addprefix bin/,$(TOOLS))
 
--include $(wildcard $(BUILD)/*/*/*.d)
+-include $(wildcard $(patsubst %.c,$(BUILD)/%.d,$(LIB_SOURCES) $(TOOL_SOURCES)) $(BUILD)/tests/*/*.d)

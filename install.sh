@@ -85,8 +85,15 @@ END
     }
 
     check_machine() {
-        [ "$(uname -s)" = Linux ] || die "unsupported system '$(uname -s)': perfpipe runs on Linux"
-        ARCH=$(uname -m)
+        ARCH=$(uname -m) PLUGIN_ONLY=''
+        if [ "$(uname -s)" != Linux ]; then
+            { [ -z "$FROM" ] && [ -n "$PAYLOAD_SHA256" ]; } ||
+                die "unsupported system '$(uname -s)': perfpipe runs on Linux" \
+                    "a release's install.sh installs the kubectl plugin alone here"
+            # Its scripts are the same in every build.
+            ARCH=x86_64 PLUGIN_ONLY=yes
+            command -v sha256sum >/dev/null || sha256sum() { shasum -a 256 "$@"; }
+        fi
         case $ARCH in
         x86_64 | aarch64) ;;
         *) die "unsupported architecture '$ARCH': perfpipe runs on x86_64 and aarch64" ;;
@@ -206,14 +213,15 @@ END
             die "this installer was cut short or altered (wrong checksum): nothing was installed" \
                 "fetch it again"
         mkdir "$STAGE/dist" || exit 1
-        base64 -d "$STAGE/payload" | tar -xof - -C "$STAGE/dist" ||
+        base64 -d <"$STAGE/payload" | tar -xof - -C "$STAGE/dist" ||
             die "cannot write in '$STORE'" "make room, or choose a --prefix"
         rm "$STAGE/payload"
         set -- "$STAGE"/dist/*-"$ARCH".tar.gz
         [ -f "$1" ] || die "unsupported architecture '$ARCH': this installer has no build for it"
         unpack "$1" "${1##*/}"
         # kubectl-collect sends the other builds to nodes of their kind.
-        rm "$1" && mv "$STAGE/dist" "$STAGE/tree/dist"
+        [ -n "$PLUGIN_ONLY" ] || rm "$1"
+        mv "$STAGE/dist" "$STAGE/tree/dist"
     }
 
     # from_tarball FILE NAME SUMS: SUMS is the list of checksums that stood beside it, if one did.
@@ -293,6 +301,7 @@ END
     # The install
 
     try_tree() {
+        [ -z "$PLUGIN_ONLY" ] || { rm "$STAGE/tree/ARCHITECTURE" && return; }
         built_for=$(cat "$STAGE/tree/ARCHITECTURE" 2>/dev/null) || built_for=$ARCH
         [ "$built_for" = "$ARCH" ] ||
             die "this release is for the architecture $built_for, and this machine is $ARCH" \
@@ -340,6 +349,7 @@ END
         mkdir -p "$PREFIX/bin" "$PREFIX/share/man/man1" "$bash" "$zsh" 2>/dev/null
         for file in "$STORE"/current/bin/*; do
             name=${file##*/}
+            [ -z "$PLUGIN_ONLY" ] || [ "$name" = kubectl-collect ] || continue
             link_in "$PREFIX/bin" "$name" "bin/$name" || continue
             link_in "$bash" "$name" share/completions/perfpipe.bash
             [ ! -f "$STORE/current/share/man/$name.1" ] ||
@@ -381,6 +391,11 @@ END
         link_everything
         prune_links
         prune_releases "$new" "$previous"
+        if [ -n "$PLUGIN_ONLY" ]; then
+            say "installed the kubectl plugin of perfpipe $VERSION in '$PREFIX': the rest runs on Linux"
+            say "next: with '$PREFIX/bin' on your PATH, run 'kubectl collect POD'"
+            return
+        fi
 
         # In a checkout, ./collect is already there.
         if [ "$(readlink collect)" = bin/collect ] || link_in . collect bin/collect; then

@@ -20,6 +20,15 @@ typedef int64_t s64;
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 
+/* a - b, or 0 where b is the larger. */
+static inline u64 saturating_less(u64 a, u64 b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* Its fraction of 2^64. The top bits of a product with it are a hash. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SECOND 1000000000ULL
 

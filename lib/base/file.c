@@ -8,15 +8,39 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
+enum {
+    USUAL_PIPE_SIZE = 64 << 10,
+    PIPES_IN_A_BACKLOG = 8,
+};
+
 static int with_errno(int code)
 {
     errno = code;
     return -code;
 }
 
+size_t backlog_limit(size_t usual)
+{
+    static _Atomic u64 known;
+    if (!known) {
+        const char *text = getenv("PERFPIPE_BACKLOG");
+        u64 limit;
+        known = text && parse_size(text, &limit) && limit ? limit : UINT64_MAX;
+    }
+    return (size_t)MIN(known, usual);
+}
+
+bool backlog_is_limited(void)
+{
+    return backlog_limit(SIZE_MAX) != SIZE_MAX;
+}
+
 bool deepen_pipe(int fd)
 {
-    return fcntl(fd, F_SETPIPE_SZ, DEEP_PIPE_SIZE) >= 0;
+    size_t size = backlog_limit(PIPES_IN_A_BACKLOG * DEEP_PIPE_SIZE) / PIPES_IN_A_BACKLOG;
+    return fcntl(fd, F_SETPIPE_SZ, MAX(size, USUAL_PIPE_SIZE)) >= DEEP_PIPE_SIZE;
 }
 
 int write_all(int fd, const void *data, size_t size)

@@ -11,7 +11,12 @@ enum {
     DEEP_PIPE_SIZE = 1 << 20 /* the most that an ordinary user may ask for */
 };
 
-/* A deep pipe rides out a pause in its reader. False if `fd` is no pipe, or must stay as it is. */
+/* How much a stage may hold for a slow reader, or to put records in order: `usual`, unless the
+ * budget has set $PERFPIPE_BACKLOG lower. */
+size_t backlog_limit(size_t usual);
+bool backlog_is_limited(void);
+
+/* A deep pipe rides out a pause in its reader. False if `fd` is no pipe, or must stay shallow. */
 bool deepen_pipe(int fd);
 int write_all(int fd, const void *data, size_t size);
 /* -ENODATA if the file ends first. */

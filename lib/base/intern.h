@@ -11,14 +11,18 @@
 struct intern_entry {
     const char *data;
     u32 size;
+};
+
+struct intern_slot {
     u32 hash;
+    u32 number; /* id + 1, or 0 */
 };
 
 struct intern {
     struct intern_entry *entries;
     u32 count;
     size_t entry_capacity;
-    u32 *slots; /* id + 1, or 0 */
+    struct intern_slot *slots;
     size_t slot_count;
     struct intern_block *block;
 };

@@ -13,7 +13,7 @@ struct interval {
 
 /* Sorted blocks of sorted intervals, so that a change moves one block and not the whole map. */
 struct ivmap {
-    struct ivmap_block **blocks;
+    struct ivmap_link *links;
     size_t block_count;
     size_t block_capacity;
 };

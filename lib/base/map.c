@@ -34,6 +34,16 @@ struct map_slot *map_put(struct map *map, u64 key)
     return slot;
 }
 
+struct map_slot *map_put_in_cache(struct map *map, u64 key)
+{
+    enum {
+        CACHED_MAX = 2000
+    };
+    if (map->count >= CACHED_MAX && !map_find(map, key))
+        map_free(map);
+    return map_put(map, key);
+}
+
 void map_remove(struct map *map, u64 key)
 {
     struct map_slot *slot = map_find(map, key);

@@ -21,7 +21,7 @@ struct map {
 
 static inline size_t map_home(const struct map *map, u64 key)
 {
-    u64 mixed = (key ^ key >> 32) * 0x9e3779b97f4a7c15ULL;
+    u64 mixed = (key ^ key >> 32) * GOLDEN_RATIO;
     return (size_t)(mixed >> 32) & (map->capacity - 1);
 }
 
@@ -44,6 +44,8 @@ static inline void *map_get(const struct map *map, u64 key)
 
 /* The key's slot, added with a zero value if it was absent. */
 NEVER_NULL struct map_slot *map_put(struct map *map, u64 key);
+/* The same, for a map of numbers that can be worked out again: it is emptied once it is large. */
+NEVER_NULL struct map_slot *map_put_in_cache(struct map *map, u64 key);
 void map_remove(struct map *map, u64 key);
 /* The used slot after `previous`; the first for NULL; NULL at the end. */
 struct map_slot *map_next(const struct map *map, const struct map_slot *previous);

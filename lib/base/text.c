@@ -4,29 +4,25 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum {
-    INVALID = 0x110000
-};
-
-/* Decodes one character and returns its length. A bad byte is INVALID, of length 1. */
-static size_t decode(const char *text, u32 *code)
+u32 utf8_next(const char **text)
 {
     static const u32 smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    u8 lead = (u8)text[0];
-    *code = lead < 0x80 ? lead : INVALID;
-    if (lead < 0xc2 || lead > 0xf4)
-        return 1;
-    size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    u32 value = lead & (0x7fU >> length);
+    const u8 *bytes = (const u8 *)(*text)++;
+    if (bytes[0] < 0x80)
+        return bytes[0];
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+        return UTF8_INVALID;
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    u32 code = bytes[0] & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
-        if (((u8)text[i] & 0xc0) != 0x80)
-            return 1;
-        value = value << 6 | ((u8)text[i] & 0x3f);
+        if ((bytes[i] & 0xc0) != 0x80)
+            return UTF8_INVALID;
+        code = code << 6 | (bytes[i] & 0x3f);
     }
-    if (value < smallest[length] || value >= INVALID || (value >= 0xd800 && value < 0xe000))
-        return 1;
-    *code = value;
-    return length;
+    if (code < smallest[length] || code >= UTF8_INVALID || (code >= 0xd800 && code < 0xe000))
+        return UTF8_INVALID;
+    *text += length - 1;
+    return code;
 }
 
 static bool is_control(u32 code)
@@ -37,31 +33,13 @@ static bool is_control(u32 code)
 void text_clean(struct buf *out, const char *text)
 {
     while (*text) {
-        u32 code;
-        size_t length = decode(text, &code);
-        if (code == INVALID || is_control(code))
+        const char *start = text;
+        u32 code = utf8_next(&text);
+        if (code == UTF8_INVALID || is_control(code))
             buf_u8(out, '?');
         else
-            buf_add(out, text, length);
-        text += length;
+            buf_add(out, start, (size_t)(text - start));
     }
-}
-
-void text_json(struct buf *out, const char *text)
-{
-    buf_u8(out, '"');
-    while (*text) {
-        u32 code;
-        size_t length = decode(text, &code);
-        if (code == '"' || code == '\\')
-            buf_u8(out, '\\');
-        if (code == INVALID || code == '<' || is_control(code))
-            buf_printf(out, "\\u%04x", code == INVALID ? 0xfffd : code);
-        else
-            buf_add(out, text, length);
-        text += length;
-    }
-    buf_u8(out, '"');
 }
 
 bool starts_with(const char *text, const char *prefix)
@@ -126,4 +104,26 @@ bool parse_size(const char *text, u64 *bytes)
     if (*rest && strcasecmp(rest, "b") != 0)
         return false;
     return scale_into(value, unit ? (double)(1ULL << 10 * (unit - units + 1)) : 1, bytes);
+}
+
+void utf8_add(struct buf *out, u32 code)
+{
+    static const u8 leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buf_u8(out, (u8)(leads[more] | code >> 6 * more));
+    while (more--)
+        buf_u8(out, 0x80 | (code >> 6 * more & 0x3f));
+}
+
+void take_utf16(struct cursor *in, struct buf *out)
+{
+    for (u32 unit; (unit = cursor_u16(in));) {
+        struct cursor after = *in;
+        u32 low = unit >> 10 == 0x36 ? cursor_u16(&after) : 0;
+        if (low >> 10 == 0x37) {
+            unit = 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
+            *in = after;
+        }
+        utf8_add(out, unit >> 11 == 0x1b ? 0xfffd : unit);
+    }
 }

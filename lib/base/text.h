@@ -2,12 +2,20 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/cursor.h"
 
+enum {
+    UTF8_INVALID = 0x110000
+};
+
+/* Returns the character at *text, which is not the string's end, and steps past it. A byte that
+ * begins no valid character is UTF8_INVALID, and is stepped over alone. */
+u32 utf8_next(const char **text);
+void utf8_add(struct buf *out, u32 character);
 /* Appends valid UTF-8 with no control characters: those, and invalid bytes, become '?'. */
 void text_clean(struct buf *out, const char *text);
-/* Appends a quoted JSON string that is also safe inside an HTML <script>. Invalid UTF-8 becomes
- * U+FFFD. */
-void text_json(struct buf *out, const char *text);
+/* Reads a UTF-16 string up to its NUL, and appends it as UTF-8. */
+void take_utf16(struct cursor *in, struct buf *out);
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);

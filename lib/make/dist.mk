@@ -11,7 +11,7 @@ STATIC = -static
 STRIP ?= strip
 
 SHIPPED_SHARE := $(filter-out share/viewer/%,$(wildcard share/*/* share/*.*))
-SHIPPED := $(wildcard bin/collect bin/kubectl-collect lib/sh/*.sh) $(SHIPPED_SHARE)
+SHIPPED := $(wildcard bin/collect bin/kubectl-collect lib/sh/*.sh lib/sh/*/*.sh) $(SHIPPED_SHARE)
 tarball = $(DIST)/perfpipe-$(VERSION)-linux-$(1).tar.gz
 
 .PHONY: dist dist-tree ALWAYS

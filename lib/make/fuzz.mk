@@ -21,5 +21,3 @@ $(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $(filter %.o,$^) $(LIBRARY) \
 		-Wl,--as-needed $(LIBS)
-
-$(BUILD)/fuzz/script: $(call objects,$(filter-out %/main.c,$(wildcard tools/scriptimport/*.c)))

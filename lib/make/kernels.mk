@@ -1,6 +1,6 @@
 # Tests in qemu guests, on Debian's kernels. `make test-kernels GUESTS=arm64` boots one.
 
-GUESTS ?= arm64 x86-6.1 x86-6.12
+GUESTS ?= arm64 arm64-pac x86-6.1 x86-6.12
 
 .PHONY: test-kernels
 

@@ -1,14 +1,15 @@
 # Linters. Each C file has a stamp, so a second run looks only at what changed.
 
-C_FILES := $(wildcard lib/*/*.[ch] tools/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES := $(sort $(shell find lib -name '*.[ch]')) $(wildcard tools/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDY_FILES := $(LIB_SOURCES) $(TOOL_SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c tests/bench/*.c)
-SH_FILES := $(wildcard bin/collect bin/kubectl-collect install.sh lib/*/*.sh tests/*.sh tests/*/*.sh)
-BASH_FILES := $(wildcard .ci/run tests/*.bats tests/*/*.bats tests/*/*.bash share/*/*.bash)
+SH_FILES := $(wildcard bin/collect bin/kubectl-collect install.sh lib/*/*.sh lib/sh/*/*.sh \
+	tests/*.sh tests/*/*.sh)
+BASH_FILES := $(wildcard .ci/run tests/*/*.bats tests/*/*.bash share/*/*.bash)
 
-.PHONY: lint lint-c lint-sh lint-man format
+.PHONY: lint lint-c lint-sh lint-man lint-gate format
 
 # A fragment adds its own linter with `lint: lint-NAME`.
-lint: lint-c lint-sh lint-man
+lint: lint-c lint-sh lint-man lint-gate
 
 lint-c: $(patsubst %,build/lint/%.ok,$(TIDY_FILES))
 	clang-format --dry-run --Werror $(C_FILES)
@@ -26,6 +27,9 @@ lint-sh:
 
 lint-man:
 	$(if $(wildcard share/man/*.1),mandoc -T lint -W warning share/man/*.1)
+
+lint-gate:
+	sh lib/make/gate.sh lib/make/gate.allowed
 
 format:
 	clang-format -i $(C_FILES)

@@ -10,7 +10,7 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 GENERATED += build/generated/checked
 
 # Nothing is compiled before the check has had its say.
-build/generated/offcpurec.bpf.o: | build/generated/checked
+$(BPF_OBJECTS): | build/generated/checked
 
 build/generated/checked: lib/make/build.list
 	@CC='$(CC)' $(PACKAGES) check $<

@@ -1,4 +1,4 @@
-# C unit and property tests, built with ASan and UBSan.
+# C unit and property tests, built with ASan and UBSan. They share the fuzzers' objects.
 
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 UNITS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/*.c))
@@ -6,8 +6,7 @@ UNITS := $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/*.c))
 .PHONY: units
 
 units: | $$(GENERATED)
-	@$(MAKE) --no-print-directory BUILD=build/sanitized CFLAGS='$(SANITIZE)' \
-		$(addprefix build/sanitized/unit/,$(UNITS))
+	@$(MAKE) $(FUZZ_BUILD) $(addprefix build/fuzzing/unit/,$(UNITS))
 
 $(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY)
 	@mkdir -p $(@D)

@@ -1,8 +1,8 @@
 # The HTML viewer, which stackfmt holds as one page, and its linters.
 
 # In the order of their imports.
-VIEWER_SCRIPTS = $(patsubst %,share/viewer/%.js,data text selection tree flame table timeline \
-	pickers summary main)
+VIEWER_SCRIPTS = $(patsubst %,share/viewer/%.js,address data text selection tree flame table \
+	neighbours timeline pickers lanes summary main)
 VIEWER_TOOLS = tests/viewer/node_modules/.bin
 
 build/generated/viewer_page.h: lib/make/viewer.sh share/viewer/index.html share/viewer/style.css \

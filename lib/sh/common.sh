@@ -6,6 +6,9 @@ BIN=$PERFPIPE_HOME/bin
 SHARE=$PERFPIPE_HOME/share
 VERB=
 SCRATCH=
+TAB='	'
+NEWLINE='
+'
 
 # load NAME: sources lib/sh/NAME.sh.
 load() {
@@ -39,9 +42,20 @@ note_fact() {
     printf 'fact\t%s\t%s\n' "$1" "$2" >>"$PERFPIPE_NOTES"
 }
 
-# with_target COMMAND...: runs it with the options for $PIDS or $CGROUP appended.
-with_target() {
-    "$@" ${PIDS:+--pid "$PIDS"} ${CGROUP:+--cgroup "$CGROUP"}
+# each_field FUNCTION TEXT: calls it with the key and the values of each line, as lib/base/fields.h
+# writes them.
+each_field() {
+    fields_function=$1 fields_rest=$2$NEWLINE
+    while [ -n "$fields_rest" ]; do
+        fields_line=${fields_rest%%"$NEWLINE"*} fields_rest=${fields_rest#*"$NEWLINE"}
+        set -f
+        IFS=$TAB
+        # shellcheck disable=SC2086 # split at the tabs
+        set -- $fields_line
+        IFS=" $TAB$NEWLINE"
+        set +f
+        [ $# = 0 ] || "$fields_function" "$@"
+    done
 }
 
 # Whether other processes of the machine are out of sight. The first namespace has a fixed number.
@@ -67,7 +81,12 @@ describe_status() {
 }
 
 show_help() {
-    cat "$SHARE/help/$1.txt" || exit 1
+    while IFS= read -r help_line; do
+        case $help_line in
+        @formats) "$BIN/stackfmt" --formats ;;
+        *) printf '%s\n' "$help_line" ;;
+        esac || exit 1
+    done <"$SHARE/help/$1.txt" || exit 1
     exit 0
 }
 

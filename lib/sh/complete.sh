@@ -40,6 +40,11 @@ offer_verbs() {
     esac
 }
 
+offer_formats() {
+    echo words
+    help_text | awk -F '  +' '/^[^ ]/ { listed = $0 == "formats:" } listed && $3 { print $2 "\t" $3 }'
+}
+
 offer_pids() {
     echo words
     grep -s '' /proc/[0-9]*/comm | sed 's,^/proc/\([0-9]*\)/comm:,\1\t,'
@@ -47,26 +52,32 @@ offer_pids() {
 
 offer_from_cluster() {
     echo words
-    kubectl --request-timeout=3s get "$1" ${namespace:+-n "$namespace"} -o name 2>/dev/null | sed 's,.*/,,'
+    [ -n "${KUBERNETES_SERVICE_HOST-}" ] || patience=--request-timeout=3s
+    kubectl ${patience:+"$patience"} get "$1" ${namespace:+-n "$namespace"} -o name 2>/dev/null | sed 's,.*/,,'
 }
 
 # Fails if the option takes no value.
 offer_value() {
     case $1 in
-    --format) words top tree folded script perfview pprof speedscope html ${verb:+perf} ;;
-    --recorder) words auto perf builtin ptrace ;;
+    --format) offer_formats ;;
+    --frames) words script all ;;
+    --weight) words samples events ;;
+    --group) words container process thread ;;
+    --recorder) echo words && "$bin/recplan" --recorders ;;
     --stacks) words auto fp dwarf ;;
+    --by) words time share ;;
     --sort) words self total ;;
     --dotnet-events | --events) words default gc-collect gc gc-heap threading ;;
     --event | --count) echo words && "$bin/pmuprobe" list 2>/dev/null | cut -f 1 ;;
     --pid) offer_pids ;;
+    --process) echo words && cat /proc/[0-9]*/comm 2>/dev/null | sort -u ;;
     --node) offer_from_cluster nodes ;;
     --namespace | -n) offer_from_cluster namespaces ;;
     --*)
         case $(help_text | sed -n "s/.*$1 \([A-Z][A-Z]*\).*/\1/p" | head -n 1) in
         '') return 1 ;;
         DIR) echo folders ;;
-        FILE | ARCHIVE | BASE) echo files ;;
+        FILE | ARCHIVE | BASE | TRACE) echo files ;;
         *) echo words ;;
         esac
         ;;

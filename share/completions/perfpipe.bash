@@ -26,6 +26,7 @@ _perfpipe() {
     return 0
 }
 
-complete -F _perfpipe collect kubectl-collect perfpipe dotnetfmt dotnetrec idinject jitmapmerge jitwake \
-    offcpurec perfdrain perflaunch perfpick perfrec pmuprobe pmustat proctarget procwait ptracerec \
+complete -F _perfpipe collect kubectl-collect perfpipe dotnetfmt dotnetrec idinject jitmapmerge jitwake locktime \
+    offcpurec perfdrain perflaunch perfpick perfrec perftrim pmuprobe pmustat proctarget procwait ptracerec \
+    memheld memrec recbudget recplan rectop rectrigger recwatch \
     scriptimport spool stackfmt stackwalk symembed tracecheck tracezip waittime

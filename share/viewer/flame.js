@@ -1,7 +1,7 @@
 // The flame graph, root at the top: drawing, zooming and the keys.
-import { Kind } from "./data.js";
+import { Kind, State, hashOf } from "./data.js";
 import { TIME_CLASSES } from "./selection.js";
-import { byId, changeText, element, methodText, percent, shareText, timeText, weightText } from "./text.js";
+import { byId, changeText, element, percent, shareText, weightText } from "./text.js";
 
 /**
  * @typedef {import("./tree.js").CallNode} FlameNode
@@ -16,18 +16,14 @@ const TEXT_PIXELS_MIN = 26;
 const FRAMES_MAX = 4000;
 const FRAME_TEXT_MAX = 400;
 const HINT = "Click a frame to zoom. Keys: arrows move, Enter zooms, Backspace goes up, " +
-  "Esc resets, / searches, i inverts.";
+  "Esc resets, / searches, i inverts, c copies, f shows callers.";
 
 /**
  * From -1 to 1, the same for a name every time.
  * @param {string} name
  */
 function shadeOf(name) {
-  let hash = 0;
-  for (let i = 0; i < Math.min(name.length, FRAME_TEXT_MAX); i++) {
-    hash = Math.imul(hash + name.charCodeAt(i), 0x9e3779b1);
-  }
-  return (hash >> 24) / 128;
+  return (hashOf(name.slice(0, FRAME_TEXT_MAX)) << 16 >> 24) / 128;
 }
 
 export class Flame {
@@ -40,10 +36,16 @@ export class Flame {
   matches = null;
   /** In a comparison: whether widths are those of the base. */
   ofBase = false;
+  /** A function to outline, or -1. */
+  chosen = -1;
 
-  /** @param {import("./tree.js").CallTree} tree */
-  constructor(tree) {
+  /**
+   * @param {import("./tree.js").CallTree} tree
+   * @param {import("./address.js").Go} go
+   */
+  constructor(tree, go) {
     this.tree = tree;
+    this.go = go;
     this.zoomed = this.cursor = tree.root;
     const host = this.#host;
     const nodeAt = (/** @type {Event} */ event) => event.target && this.#nodes.get(event.target);
@@ -59,26 +61,26 @@ export class Flame {
   }
 
   /**
-   * Takes another tree, and keeps the zoom as far as that has the same frames.
-   * @param {import("./tree.js").CallTree} tree
+   * Zooms as far along the way as the tree has its frames.
+   * @param {string} way
+   * @param {boolean} scrolls
    */
-  setTree(tree) {
-    this.zoomed = tree.inverted === this.tree.inverted ? tree.follow(this.zoomed) : tree.root;
-    if (!this.zoomed.parent) this.#host.scrollTop = 0;
-    this.cursor = this.zoomed;
-    this.tree = tree;
+  show(way, scrolls) {
+    const zoomed = this.tree.follow(way);
+    if (zoomed !== this.zoomed) this.zoomed = this.cursor = zoomed;
+    this.draw();
+    if (scrolls && zoomed.parent) this.#host.scrollTop = (zoomed.depth - CALLERS_IN_VIEW) * ROW_PIXELS;
+    else if (scrolls) this.#showFirstFork();
   }
 
   /** @param {FlameNode} node */
   zoom(node) {
-    this.zoomed = this.cursor = node;
-    this.draw();
-    this.#host.scrollTop = (node.depth - CALLERS_IN_VIEW) * ROW_PIXELS;
+    this.go({ zoom: this.tree.wayTo(node) });
     this.#moveTo(node);
   }
 
   /** Scrolls past the callers that nearly all stacks share, which can fill the view. */
-  showFirstFork() {
+  #showFirstFork() {
     const { root } = this.tree;
     let fork = root;
     for (let /** @type {FlameNode | undefined} */ next = root; next;) {
@@ -90,8 +92,7 @@ export class Flame {
 
   /** @param {FlameNode} node */
   #labelOf(node) {
-    const name = this.#nameOf(node).slice(0, FRAME_TEXT_MAX);
-    return this.tree.profile.functions[node.func]?.kind === Kind.jit ? methodText(name) : name;
+    return (this.tree.profile.functions[node.func]?.brief ?? "all").slice(0, FRAME_TEXT_MAX);
   }
 
   /** @param {FlameNode} node */
@@ -106,7 +107,7 @@ export class Flame {
   }
 
   /** @param {FlameNode} node */
-  #nameOf(node) {
+  nameOf(node) {
     return node.func < 0 ? "all" : this.tree.profile.functions[node.func].name;
   }
 
@@ -146,12 +147,14 @@ export class Flame {
     } else {
       frame.classList.add(kind === Kind.label ? "label" : TIME_CLASSES[kind]);
       frame.style.setProperty("--shade", shadeOf(name).toFixed(2));
-      if (node.waiting) {
+      const waiting = node.byState[State.blocked] + node.byState[State.runnable];
+      if (waiting) {
         frame.classList.add("waits");
-        frame.style.setProperty("--waiting", shareText(node.waiting, node.weight));
+        frame.style.setProperty("--waiting", shareText(waiting, node.weight));
       }
     }
     if (this.matches?.[node.func]) frame.classList.add("match");
+    if (node.parent && node.func === this.chosen) frame.classList.add("chosen");
     if (node.depth < this.zoomed.depth) frame.classList.add("above");
   }
 
@@ -190,18 +193,22 @@ export class Flame {
 
   /** @param {FlameNode} node */
   #describe(node) {
-    const { profile, root, inverted } = this.tree;
-    const parts = [`${weightText(node.weight, profile.timed)}, ${shareText(node.weight, root.weight)}`];
+    const { profile, root, inverted, selection } = this.tree;
+    const amount = profile.compares ? selection.fullText(node.weight) : weightText(node.weight, selection.unit);
+    const parts = [`${amount}, ${shareText(node.weight, root.weight)}`];
     if (profile.compares) {
-      parts.push(`base ${shareText(node.baseWeight, root.baseWeight)}`, changeText(this.#change(node)));
+      const base = `base ${selection.fullText(node.baseWeight, true)}, ${shareText(node.baseWeight, root.baseWeight)}`;
+      parts.push(base, changeText(this.#change(node)));
     } else if (!inverted) {
       const own = this.tree.childrenOf(node).reduce((rest, child) => rest - child.weight, node.weight);
-      if (own) parts.push(`self ${shareText(own, root.weight)}`);
+      if (own > 1e-9 * node.weight) parts.push(`self ${shareText(own, root.weight)}`);
     }
-    if (node.waiting) parts.push(`waiting ${timeText(node.waiting)}`);
+    for (const [name, state] of Object.entries(State)) {
+      if (node.byState[state]) parts.push(`${name} ${selection.text(node.byState[state])}`);
+    }
     const module = profile.functions[node.func]?.module;
     if (module) parts.push(module);
-    const name = this.#nameOf(node);
+    const name = this.nameOf(node);
     byId("details").replaceChildren(element("b", "", name), element("span", "", parts.join(" · ")));
     this.#drawn.get(node)?.setAttribute("title", `${name}\n${parts.join("\n")}`);
   }
@@ -214,6 +221,8 @@ export class Flame {
     this.cursor = node;
     this.#drawn.get(node)?.classList.add("cursor");
     this.#drawn.get(node)?.setAttribute("id", "cursor");
+    byId("copy").hidden = !node.parent;
+    byId("focus").hidden = !(this.tree.profile.functions[node.func]?.kind < Kind.wait);
     this.#host.setAttribute("aria-activedescendant", "cursor");
   }
 

@@ -1,5 +1,6 @@
 // Which of the profile's time is chosen, and the sums over it.
 import { Kind, State } from "./data.js";
+import { amountText, weightText } from "./text.js";
 
 /**
  * @typedef {import("./data.js").Profile} Profile
@@ -15,7 +16,7 @@ export const TIME_CLASSES = ["native", "kernel", "jit", "blocked", "runnable"];
  * @param {number} row
  * @returns {number} an index into TIME_CLASSES
  */
-function timeClassOf(profile, row) {
+export function timeClassOf(profile, row) {
   const { state } = profile.sources[profile.rowSource[row]];
   if (state !== State.running) return Kind.jit + state;
   return profile.functions[profile.frames[profile.pathStart[profile.rowPath[row] + 1] - 1]].kind;
@@ -25,31 +26,37 @@ function timeClassOf(profile, row) {
  * @param {Profile} profile
  * @param {boolean[]} wanted by source
  * @param {Range} range
+ * @param {string} unit
  */
-export function select(profile, wanted, range) {
-  const { cellStart, cellBucket, cellWeight, rowSource } = profile;
-  const inBase = profile.sources.map((source) => profile.traces[source.trace].base);
+export function select(profile, wanted, range, unit) {
+  const { cellStart, cellBucket, cellWeight, rowSource, sources } = profile;
   const weight = new Float64Array(profile.rowCount);
   const baseWeight = new Float64Array(profile.rowCount);
-  const timeline = TIME_CLASSES.map(() => new Float64Array(profile.bucketCount));
   const rows = [];
-  let total = 0;
-  let baseTotal = 0;
+  const totals = [0, 0];
+  const times = [0, 0];
   for (let row = 0; row < profile.rowCount; row++) {
     if (!wanted[rowSource[row]]) continue;
-    const base = inBase[rowSource[row]];
-    const buckets = timeline[timeClassOf(profile, row)];
+    const source = sources[rowSource[row]];
+    const side = Number(profile.traces[source.trace].base);
     let sum = 0;
     for (let cell = cellStart[row]; cell < cellStart[row + 1]; cell++) {
-      const bucket = cellBucket[cell];
-      if (!base) buckets[bucket] += cellWeight[cell];
-      if (bucket >= range.from && bucket < range.to) sum += cellWeight[cell];
+      if (cellBucket[cell] >= range.from && cellBucket[cell] < range.to) sum += cellWeight[cell];
     }
     if (sum) rows.push(row);
-    if (base) baseTotal += baseWeight[row] = sum;
-    else total += weight[row] = sum;
+    (side ? baseWeight : weight)[row] = sum;
+    totals[side] += sum;
+    times[side] += sum * source.ns;
   }
-  return { rows, weight, baseWeight, total, baseTotal, timeline };
+  const hasTime = times[0] + times[1] > 0;
+  /** @type {(part: number, ofBase?: boolean) => number} as CPU time, where that is known */
+  const amount = (part, ofBase = false) => (hasTime && part ? (part * times[+ofBase]) / totals[+ofBase] : part);
+  /** @type {(part: number, ofBase?: boolean) => string} */
+  const text = (part, ofBase) => amountText(amount(part, ofBase), hasTime ? "nanoseconds" : unit);
+  /** @type {(part: number, ofBase?: boolean) => string} the same with its unit's name */
+  const fullText = (part, ofBase) => (hasTime ? text(part, ofBase) : weightText(part, unit));
+  const title = hasTime || unit.endsWith("seconds") ? "time" : unit;
+  return { rows, weight, baseWeight, total: totals[0], baseTotal: totals[1], unit, amount, text, fullText, title };
 }
 
 /**
@@ -70,27 +77,6 @@ export function matchFunctions(profile, query) {
   } catch {
     return literal;
   }
-}
-
-/**
- * The weight of the stacks that hold a match, each counted once.
- * @param {Profile} profile
- * @param {Selection} selection
- * @param {boolean[]} matches
- */
-export function matchedWeight(profile, selection, matches) {
-  const { frames, pathStart, rowPath } = profile;
-  let weight = 0;
-  let baseWeight = 0;
-  for (const row of selection.rows) {
-    let at = pathStart[rowPath[row]];
-    const end = pathStart[rowPath[row] + 1];
-    while (at < end && !matches[frames[at]]) at++;
-    if (at === end) continue;
-    weight += selection.weight[row];
-    baseWeight += selection.baseWeight[row];
-  }
-  return { weight, baseWeight };
 }
 
 /**

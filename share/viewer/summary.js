@@ -12,6 +12,14 @@ function distinct(values) {
   return names.slice(0, TITLE_NAMES_MAX).join(", ") + (hidden > 0 ? ` and ${hidden} more` : "");
 }
 
+/**
+ * "2026-03-01 14:03:10 GMT+1", in the reader's time zone.
+ * @param {number} ms since 1970
+ */
+function dateText(ms) {
+  return new Date(ms).toLocaleString("sv-SE", { timeZoneName: "shortOffset" }).replace("\u2212", "-");
+}
+
 /** @param {import("./data.js").Verdict[]} verdicts */
 function showFigures(verdicts) {
   const sum = (/** @type {(verdict: import("./data.js").Verdict) => number | undefined} */ figure) =>
@@ -61,14 +69,21 @@ export function showSummary(profile) {
   const verdicts = traces.flatMap((trace) => trace.verdict ?? []);
   const hosts = distinct(verdicts.map((verdict) => verdict.host));
   const recorders = distinct(verdicts.map((verdict) => verdict.recorder));
+  const seconds = Math.max(...traces.map((trace) => trace.seconds));
+  const others = profile.events.slice(1).map((event) => event.name);
   byId("about").textContent = [
-    profile.timed ? "thread time" : distinct(traces.map((trace) => trace.event)),
-    `${Number(Math.max(...traces.map((trace) => trace.seconds)).toPrecision(3))} s`,
+    profile.timed ? "thread time" : distinct([...traces.map((trace) => trace.event), ...others]),
+    seconds && `${Number(seconds.toPrecision(3))} s`,
+    traces.length === 1 && traces[0].started && dateText(traces[0].started),
     hosts && `on ${hosts}`,
     recorders && `recorder: ${recorders}`,
   ].filter(Boolean).join(" · ");
   showFigures(verdicts);
   showProblems(profile);
+  if (profile.thinned) {
+    const heading = element("b", "", "this page was drawn with little memory, so its rare stacks are estimates");
+    byId("problems").append(element("li", "", heading, "fix: 'collect view --output FILE.html' draws all of them"));
+  }
 
   const colours = profile.compares
     ? [["rose", "larger share"], ["fell", "smaller share"]]

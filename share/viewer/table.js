@@ -1,7 +1,7 @@
 // The sortable table of functions.
-import { Kind } from "./data.js";
+import { Kind, State } from "./data.js";
 import { TIME_CLASSES, ownerOf } from "./selection.js";
-import { byId, changeText, countText, element, methodText, percent, shareText, timeText } from "./text.js";
+import { amountText, byId, changeText, countText, element, percent, shareText } from "./text.js";
 
 /**
  * @typedef {object} Column
@@ -28,9 +28,8 @@ function tally(profile, rows, weights) {
   const lastPath = new Int32Array(functions.length).fill(-1);
   for (let path = 0; path < byPath.length; path++) {
     if (!byPath[path]) continue;
-    const owner = ownerOf(profile, path);
-    self[frames[owner]] += byPath[path];
-    for (let at = pathStart[path]; at <= owner; at++) {
+    self[frames[ownerOf(profile, path)]] += byPath[path];
+    for (let at = pathStart[path]; at < pathStart[path + 1]; at++) {
       if (lastPath[frames[at]] !== path) total[frames[at]] += byPath[path];
       lastPath[frames[at]] = path;
     }
@@ -46,6 +45,20 @@ function tally(profile, rows, weights) {
  */
 function numberColumn(title, value, text) {
   return { title, value, className: "number", cell: (func) => element("td", "number", text(value(func))) };
+}
+
+/**
+ * A narrow window leaves it out.
+ * @param {Column} column
+ * @returns {Column}
+ */
+function minor(column) {
+  const cell = (/** @type {number} */ func) => {
+    const made = column.cell(func);
+    made.classList.add("minor");
+    return made;
+  };
+  return { ...column, className: `${column.className} minor`, cell };
 }
 
 /**
@@ -67,8 +80,7 @@ export class FunctionTable {
   #columns = [];
   /** @type {number[]} */
   #present = [];
-  #sortedBy = 0;
-  #descending = true;
+  #sort = "";
   #limit = PAGE_ROWS;
   /** @type {boolean[] | null} by function */
   matches = null;
@@ -76,13 +88,15 @@ export class FunctionTable {
   /**
    * @param {import("./data.js").Profile} profile
    * @param {(func: number) => void} onPick
+   * @param {import("./address.js").Go} go
    */
-  constructor(profile, onPick) {
+  constructor(profile, onPick, go) {
+    this.go = go;
     this.profile = profile;
     this.onPick = onPick;
     byId("more").addEventListener("click", () => {
       this.#limit *= 4;
-      this.draw();
+      this.draw(this.#sort);
     });
   }
 
@@ -90,8 +104,8 @@ export class FunctionTable {
   #nameColumns() {
     const { functions } = this.profile;
     const nameCell = (/** @type {number} */ func) => {
-      const { name, kind } = functions[func];
-      const button = element("button", "", kind === Kind.jit ? methodText(name) : name);
+      const { name, brief } = functions[func];
+      const button = element("button", "", brief);
       button.title = name;
       button.addEventListener("click", () => this.onPick(func));
       return element("td", "", element("i", `swatch ${TIME_CLASSES[functions[func].kind]}`), button);
@@ -99,40 +113,58 @@ export class FunctionTable {
     const moduleCell = (/** @type {number} */ func) => element("td", "module", functions[func].module);
     return [
       { title: "Function", value: (func) => functions[func].name, className: "", cell: nameCell },
-      { title: "Module", value: (func) => functions[func].module, className: "module", cell: moduleCell },
+      minor({ title: "Module", value: (func) => functions[func].module, className: "module", cell: moduleCell }),
     ];
   }
 
   /** @param {import("./selection.js").Selection} selection */
-  setSelection({ rows, weight, baseWeight, total, baseTotal }) {
+  setSelection(selection) {
     const { profile } = this;
+    const { rows, weight, baseWeight, total, baseTotal, title, text, unit } = selection;
     const now = tally(profile, rows, weight);
     const base = profile.compares ? tally(profile, rows, baseWeight) : now;
     const share = (/** @type {number} */ part) => shareText(part, total);
     const change = (/** @type {"self" | "total"} */ key) => (/** @type {number} */ func) =>
       percent(now[key][func], total) - percent(base[key][func], baseTotal);
-    const self = numberColumn("Self", (func) => now.self[func], share);
+    const self = numberColumn(profile.timed ? "Self + waits" : "Self", (func) => now.self[func], share);
     const withCallees = numberColumn("Total", (func) => now.total[func], share);
-    const figures = profile.compares
-      ? [
+    const stateColumn = (/** @type {string} */ name, /** @type {number} */ state) => {
+      const inState = rows.filter((row) => profile.sources[profile.rowSource[row]].state === state);
+      const totals = tally(profile, inState, weight).total;
+      return numberColumn(name, (func) => totals[func], text);
+    };
+    let figures = [self, withCallees];
+    if (profile.compares) {
+      figures = [
         changeColumn("Self change", change("self")),
-        numberColumn("Base self", (func) => base.self[func], (part) => shareText(part, baseTotal)),
-        self,
+        minor(numberColumn("Base self", (func) => base.self[func], (part) => shareText(part, baseTotal))),
+        minor(self),
         changeColumn("Total change", change("total")),
-        withCallees,
-      ]
-      : [
-        self,
-        withCallees,
-        profile.timed
-          ? numberColumn("Self time", (func) => now.self[func], timeText)
-          : numberColumn("Samples", (func) => now.self[func], countText),
+        minor(withCallees),
+        numberColumn(`Base ${title}`, (func) => base.total[func], (part) => text(part, true)),
+        numberColumn(`Total ${title}`, (func) => now.total[func], text),
       ];
-    this.#columns = [...figures, ...this.#nameColumns()];
+    } else if (profile.timed) {
+      figures.push(stateColumn("Running", State.running), stateColumn("Runnable", State.runnable),
+        stateColumn("Blocked", State.blocked));
+    } else {
+      figures.push(numberColumn(`Self ${unit.endsWith("seconds") ? "time" : unit}`, (func) => now.self[func],
+        (part) => amountText(part, unit)));
+    }
+    const [name, module] = this.#nameColumns();
+    this.#columns = [name, ...figures, module];
     this.#present = [...profile.functions.keys()].filter(
       (func) => profile.functions[func].kind < Kind.wait && now.total[func] + base.total[func] > 0,
     );
     this.#present.sort((a, b) => now.total[b] - now.total[a]);
+  }
+
+  /** Figures begin with the greatest, and names with the first. */
+  #order() {
+    const column = this.#columns.find(({ title }) => title === this.#sort.replace(/^-/, ""));
+    const reversed = Boolean(column) && this.#sort.startsWith("-");
+    const by = column ?? this.#columns[1];
+    return { by, reversed, descending: by.className.startsWith("number") !== reversed };
   }
 
   /**
@@ -140,22 +172,23 @@ export class FunctionTable {
    * @param {number} index
    */
   #heading(column, index) {
+    const { by, reversed, descending } = this.#order();
     const button = element("button", "", column.title);
     button.addEventListener("click", () => {
-      this.#descending = index === this.#sortedBy ? !this.#descending : column.className === "number";
-      this.#sortedBy = index;
-      this.draw();
+      this.go({ sort: (column === by && !reversed ? "-" : "") + column.title });
       byId("functions").querySelectorAll("button")[index].focus();
     });
     const cell = element("th", column.className, button);
-    if (index === this.#sortedBy) cell.setAttribute("aria-sort", this.#descending ? "descending" : "ascending");
+    if (column === by) cell.setAttribute("aria-sort", descending ? "descending" : "ascending");
     return cell;
   }
 
-  draw() {
+  /** @param {string} sort as the address has it */
+  draw(sort) {
+    this.#sort = sort;
     const { matches } = this;
-    const { value } = this.#columns[this.#sortedBy];
-    const sign = this.#descending ? -1 : 1;
+    const { by: { value }, descending } = this.#order();
+    const sign = descending ? -1 : 1;
     const sorted = this.#present
       .filter((func) => !matches || matches[func])
       .map((func) => ({ func, key: value(func) }))

@@ -17,21 +17,11 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-/**
- * Of .NET's "RETURN [Assembly] Scope.Type::Method(PARAMETERS)" and Java's like, the type and the
- * method: in a narrow frame the rest would hide them.
- * @param {string} name
- */
-export function methodText(name) {
-  const dotnet = name.match(/\] (?:[^\s.[\]]+\.)*([^\s.[\]]+)(?:\[\S*\])?(::[^\s(]+)\(/);
-  return dotnet ? dotnet[1] + dotnet[2] : name.match(/^\S+ (?:[\w$]+\.)*([\w$/]+\.[\w$<>]+)\(.*\)$/)?.[1] ?? name;
-}
-
 const GROUPED = new Intl.NumberFormat("en-US");
 
 /** @param {number} count */
 export function countText(count) {
-  return GROUPED.format(count);
+  return GROUPED.format(count > 0 && count < 10 ? Number(count.toPrecision(2)) : Math.round(count));
 }
 
 /**
@@ -59,13 +49,60 @@ export function changeText(points) {
 /** @param {number} microseconds */
 export function timeText(microseconds) {
   if (microseconds >= 1e6) return `${(microseconds / 1e6).toFixed(2)} s`;
-  return microseconds >= 1e3 ? `${(microseconds / 1e3).toFixed(1)} ms` : `${microseconds} µs`;
+  return microseconds >= 1e3 ? `${(microseconds / 1e3).toFixed(1)} ms` : `${countText(microseconds)} µs`;
+}
+
+/** @param {number} bytes */
+function sizeText(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${" KMGT"[power]}iB` : `${countText(bytes)} B`;
+}
+
+/**
+ * A weight with no word for what it counts.
+ * @param {number} weight
+ * @param {string} unit
+ */
+export function amountText(weight, unit) {
+  if (unit.endsWith("seconds")) return timeText(unit === "nanoseconds" ? weight / 1000 : weight);
+  return unit === "bytes" ? sizeText(weight) : countText(weight);
 }
 
 /**
  * @param {number} weight
- * @param {boolean} timed
+ * @param {string} unit
  */
-export function weightText(weight, timed) {
-  return timed ? timeText(weight) : `${countText(weight)} ${weight === 1 ? "sample" : "samples"}`;
+export function weightText(weight, unit) {
+  const amount = amountText(weight, unit);
+  if (unit !== "samples" && unit !== "events") return amount;
+  return `${amount} ${amount === "1" ? unit.slice(0, -1) : unit}`;
+}
+
+/**
+ * In the reader's time zone.
+ * @param {number} ms since 1970
+ * @param {number} decimals of a second
+ */
+export function timeOfDay(ms, decimals) {
+  const date = new Date(ms);
+  const fraction = String(date.getMilliseconds()).padStart(3, "0").slice(0, decimals);
+  return date.toTimeString().slice(0, 8) + (decimals ? `.${fraction}` : "");
+}
+
+const COPIED_MS = 1500;
+
+/**
+ * Plain HTTP has no navigator.clipboard, so this copies as a selection would be.
+ * @param {string} text
+ * @param {HTMLElement} button which then says so
+ */
+export function copyText(text, button) {
+  const give = (/** @type {ClipboardEvent} */ event) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", give);
+  button.textContent = document.execCommand("copy") ? "Copied" : "Not copied";
+  document.removeEventListener("copy", give);
+  window.setTimeout(() => (button.textContent = "Copy name"), COPIED_MS);
 }

@@ -1,8 +1,7 @@
-// The timeline, and the range chosen on it by dragging or by typing.
-import { TIME_CLASSES } from "./selection.js";
-import { byId, element } from "./text.js";
+// The timeline's axis and marks, and the range chosen on it by dragging or by typing.
+import { byId, element, timeOfDay } from "./text.js";
 
-const TICKS_MAX = 10;
+const TICK_PIXELS = 110;
 
 /**
  * The least of 1, 2 and 5 times a power of ten that is not below `least`.
@@ -20,18 +19,25 @@ export class Timeline {
 
   /**
    * @param {import("./data.js").Profile} profile
-   * @param {() => void} onChange
+   * @param {import("./address.js").Go} go
    */
-  constructor(profile, onChange) {
+  constructor(profile, go) {
     this.profile = profile;
+    this.go = go;
+    const traces = profile.traces.filter((trace) => !trace.base);
+    // Summed traces are laid over each other, so they have no one time of day.
+    this.trace = traces.length === 1 ? traces[0] : undefined;
     /** @type {import("./selection.js").Range} */
     this.range = { from: 0, to: profile.bucketCount };
+    byId("when").hidden = byId("range").hidden = !traces.some((trace) => trace.seconds);
     this.#drawAxis();
-    this.#watchDrags(onChange);
+    this.#markThrottling();
+    this.#watchDrags();
+    window.addEventListener("resize", () => this.#drawAxis());
     for (const input of [this.#from, this.#to]) {
       input.addEventListener("change", () => {
-        this.#readInputs();
-        onChange();
+        this.show(this.#from.value, this.#to.value);
+        this.#announce();
       });
     }
   }
@@ -47,23 +53,49 @@ export class Timeline {
   }
 
   /**
+   * Lays an element over those buckets.
+   * @param {HTMLElement} mark
    * @param {number} from
    * @param {number} to
    */
-  setRange(from = 0, to = Infinity) {
-    from = Math.max(0, Math.min(from, this.profile.bucketCount - 1));
-    this.range = { from, to: Math.max(from + 1, Math.min(to, this.profile.bucketCount)) };
-    this.#drawRange();
+  #place(mark, from, to) {
+    mark.style.left = `${(100 * from) / this.profile.bucketCount}%`;
+    mark.style.width = `${(100 * (to - from)) / this.profile.bucketCount}%`;
+    return mark;
   }
 
-  #readInputs() {
-    const [from, to] = [this.#from, this.#to].map((input) =>
-      input.value === "" ? undefined : Math.round(this.#bucketAt(input.valueAsNumber)));
-    this.setRange(from, to);
+  /**
+   * Takes seconds as text. What is no number, or lies outside the trace, stands for its edge.
+   * @param {string} from
+   * @param {string} to
+   */
+  show(from, to) {
+    const bucket = (/** @type {string} */ text) => Math.round(this.#bucketAt(text.trim() ? Number(text) : NaN));
+    const [first, end] = [bucket(from), bucket(to)];
+    this.#setRange(first < this.profile.bucketCount ? first : 0, end >= 0 ? end : Infinity);
   }
 
-  /** @param {() => void} onChange */
-  #watchDrags(onChange) {
+  #setRange(from = 0, to = Infinity) {
+    const { bucketCount } = this.profile;
+    from = Math.max(0, Math.min(from, bucketCount - 1));
+    to = Math.max(from + 1, Math.min(to, bucketCount));
+    this.range = { from, to };
+    this.#place(byId("before"), 0, from).hidden = from === 0;
+    this.#place(byId("after"), to, bucketCount).hidden = to === bucketCount;
+    this.#from.value = String(this.#secondsAt(from));
+    this.#to.value = String(this.#secondsAt(to));
+    const started = this.trace?.started;
+    byId("clock").textContent = started
+      ? [from, to].map((bucket) => timeOfDay(started + 1000 * this.#secondsAt(bucket), 3)).join("-")
+      : "";
+  }
+
+  #announce() {
+    const { from, to } = this.range;
+    this.go({ from: from ? this.#from.value : "", to: to < this.profile.bucketCount ? this.#to.value : "" });
+  }
+
+  #watchDrags() {
     const host = this.#host;
     /** @type {number | null} */
     let startX = null;
@@ -74,12 +106,12 @@ export class Timeline {
     const follow = (/** @type {PointerEvent} */ { clientX }) => {
       if (startX === null) return;
       // A click with no drag selects everything again.
-      if (Math.abs(clientX - startX) < 3) return this.setRange();
+      if (Math.abs(clientX - startX) < 3) return this.#setRange();
       const [from, to] = [Math.min(startX, clientX), Math.max(startX, clientX)].map(bucketUnder);
-      this.setRange(Math.round(from), Math.round(to));
+      this.#setRange(Math.round(from), Math.round(to));
     };
     const end = () => {
-      if (startX !== null) onChange();
+      if (startX !== null) this.#announce();
       startX = null;
     };
     host.addEventListener("pointerdown", (event) => {
@@ -96,38 +128,24 @@ export class Timeline {
   #drawAxis() {
     const start = this.#secondsAt(0);
     const end = this.#secondsAt(this.profile.bucketCount);
-    const step = roundStep((end - start) / TICKS_MAX);
+    const step = roundStep((end - start) / Math.max(2, this.#host.clientWidth / TICK_PIXELS));
+    const started = this.trace?.started;
+    byId("axis").replaceChildren();
     for (let count = Math.ceil(start / step); count * step < end - step / 2; count++) {
       const tick = element("span", "", `${Number((count * step).toPrecision(6))} s`);
+      const decimals = step < 10 ? Math.max(1, Math.min(3, -Math.floor(Math.log10(step)))) : 0;
+      if (started) tick.append(element("time", "", timeOfDay(started + 1000 * count * step, decimals)));
       tick.style.left = `${(100 * (count * step - start)) / (end - start)}%`;
       byId("axis").append(tick);
     }
   }
 
-  #drawRange() {
-    const { from, to } = this.range;
-    const whole = to - from === this.profile.bucketCount;
-    [...this.#host.children].forEach((column, bucket) => {
-      column.className = whole ? "" : bucket >= from && bucket < to ? "inside" : "outside";
-    });
-    this.#from.value = String(this.#secondsAt(from));
-    this.#to.value = String(this.#secondsAt(to));
-  }
-
-  /** @param {Float64Array[]} weights by class of time, then by bucket */
-  draw(weights) {
-    const buckets = [...weights[0].keys()];
-    const tallest = Math.max(...buckets.map((bucket) => weights.reduce((sum, of) => sum + of[bucket], 0)));
-    this.#host.replaceChildren(...buckets.map((bucket) => {
-      const column = element("div");
-      weights.forEach((of, timeClass) => {
-        if (!of[bucket]) return;
-        const bar = element("div", TIME_CLASSES[timeClass]);
-        bar.style.height = `${(100 * of[bucket]) / tallest}%`;
-        column.append(bar);
-      });
-      return column;
-    }));
-    this.#drawRange();
+  #markThrottling() {
+    const stretches = this.trace?.verdict?.cpu_quota?.throttled_during;
+    for (const stretch of Array.isArray(stretches) ? stretches.filter(Array.isArray) : []) {
+      const mark = Object.assign(element("i", "throttled"), { title: "Throttled by its CPU quota" });
+      byId("throttling").append(this.#place(mark, this.#bucketAt(stretch[0]), this.#bucketAt(stretch[1])));
+    }
+    byId("throttling").hidden = byId("throttling-name").hidden = !byId("throttling").children.length;
   }
 }

@@ -1,6 +1,6 @@
 // The call tree of a selection. A node gets its children only once it is drawn, so the cost
 // follows what is on the screen and not the number of stacks.
-import { Kind, State } from "./data.js";
+import { Kind } from "./data.js";
 import { ownerOf } from "./selection.js";
 
 /**
@@ -11,7 +11,7 @@ import { ownerOf } from "./selection.js";
  * @property {number[]} rows
  * @property {number} weight
  * @property {number} baseWeight
- * @property {number} waiting part of `weight`
+ * @property {number[]} byState parts of `weight`
  * @property {CallNode[]} [children]
  */
 
@@ -25,6 +25,8 @@ export class CallTree {
     this.profile = profile;
     this.selection = selection;
     this.inverted = inverted;
+    /** The levels above a stack's first frame. */
+    this.labels = Number(profile.sums) + Number(profile.roots);
     this.root = this.#makeNode(-1, null, selection.rows);
   }
 
@@ -38,15 +40,13 @@ export class CallTree {
     const { profile, selection } = this;
     let weight = 0;
     let baseWeight = 0;
-    let waiting = 0;
+    const byState = [0, 0, 0];
     for (const row of rows) {
       weight += selection.weight[row];
       baseWeight += selection.baseWeight[row];
-      if (profile.timed && profile.sources[profile.rowSource[row]].state !== State.running) {
-        waiting += selection.weight[row];
-      }
+      if (profile.timed) byState[profile.sources[profile.rowSource[row]].state] += selection.weight[row];
     }
-    return { func, depth: parent ? parent.depth + 1 : 0, parent, rows, weight, baseWeight, waiting };
+    return { func, depth: parent ? parent.depth + 1 : 0, parent, rows, weight, baseWeight, byState };
   }
 
   /**
@@ -56,9 +56,9 @@ export class CallTree {
    */
   #fromRoot(row, level) {
     const { frames, pathStart, rowPath, rowSource, sources, sums, traces } = this.profile;
-    const inPath = level - (sums ? 2 : 1);
-    if (inPath === -2) return traces[sources[rowSource[row]].trace].label;
-    if (inPath === -1) return sources[rowSource[row]].label;
+    const inPath = level - this.labels;
+    if (sums && !level) return traces[sources[rowSource[row]].trace].label;
+    if (inPath === -1) return sources[rowSource[row]].root;
     const at = pathStart[rowPath[row]] + inPath;
     return at < pathStart[rowPath[row] + 1] ? frames[at] : -1;
   }
@@ -69,15 +69,42 @@ export class CallTree {
    * @param {number} level
    */
   #fromLeaf(row, level) {
-    const { frames, functions, pathStart, rowPath, sums, timed } = this.profile;
+    const { frames, functions, pathStart, rowPath, timed } = this.profile;
     const path = rowPath[row];
     let at = pathStart[path + 1] - 1 - level;
     if (timed && level && functions[frames[at + level]].kind === Kind.wait) {
       at = ownerOf(this.profile, path) + 1 - level;
     }
     if (at >= pathStart[path]) return frames[at];
-    const levelFromRoot = at - pathStart[path] + (sums ? 2 : 1);
+    const levelFromRoot = at - pathStart[path] + this.labels;
     return levelFromRoot < 0 ? -1 : this.#fromRoot(row, levelFromRoot);
+  }
+
+  /**
+   * @param {number} row
+   * @param {number} level
+   */
+  #functionAt(row, level) {
+    return this.inverted ? this.#fromLeaf(row, level) : this.#fromRoot(row, level);
+  }
+
+  /**
+   * The weight of the stacks with a match at the node or below it, each counted once.
+   * @param {CallNode} node
+   * @param {boolean[]} matches by function
+   */
+  matchedUnder(node, matches) {
+    let weight = 0;
+    let baseWeight = 0;
+    for (const row of node.rows) {
+      let level = Math.max(0, node.depth - 1);
+      let func = this.#functionAt(row, level);
+      while (func >= 0 && !matches[func]) func = this.#functionAt(row, ++level);
+      if (func < 0) continue;
+      weight += this.selection.weight[row];
+      baseWeight += this.selection.baseWeight[row];
+    }
+    return { weight, baseWeight };
   }
 
   /**
@@ -92,26 +119,33 @@ export class CallTree {
     let group = [];
     let last = -1;
     for (const row of node.rows) {
-      const func = this.inverted ? this.#fromLeaf(row, node.depth) : this.#fromRoot(row, node.depth);
+      const func = this.#functionAt(row, node.depth);
       if (func < 0) continue;
       if (func !== last) groups.set((last = func), (group = groups.get(func) ?? []));
       group.push(row);
     }
-    node.rows = [];
     node.children = [...groups].map(([func, rows]) => this.#makeNode(func, node, rows));
     return node.children.sort((a, b) => b.weight - a.weight || b.baseWeight - a.baseWeight);
   }
 
   /**
-   * The deepest node on the way to where `node` stood in another tree.
+   * The way to a node, as the address has it.
    * @param {CallNode} node
    */
-  follow(node) {
-    const way = [];
-    for (let at = node; at.parent; at = at.parent) way.push(at.func);
+  wayTo(node) {
+    const keys = [];
+    for (let at = node; at.parent; at = at.parent) keys.push(this.profile.functions[at.func].key);
+    return keys.reverse().join(".");
+  }
+
+  /**
+   * The deepest node along such a way.
+   * @param {string} way
+   */
+  follow(way) {
     let found = this.root;
-    for (const func of way.reverse()) {
-      const child = this.childrenOf(found).find((candidate) => candidate.func === func);
+    for (const key of way.split(".")) {
+      const child = this.childrenOf(found).find(({ func }) => this.profile.functions[func].key === key);
       if (!child) break;
       found = child;
     }

@@ -93,3 +93,59 @@ end_recording() {
     kill -INT "$RECORDING"
     wait "$RECORDING" || { cat said.txt >&2 && return 1; }
 }
+
+# family PID: it and its descendants.
+family() {
+    echo "$1"
+    for child in $(pgrep -P "$1"); do family "$child"; done
+}
+
+# used_ns PID: the processor time of its family.
+used_ns() {
+    for pid in $(family "$1"); do cat /proc/"$pid"/task/*/schedstat; done |
+        awk '{ sum += $1 } END { printf "%.0f\n", sum }'
+}
+
+# share_of PID: the percentage of a core that it and its descendants take in the next 8 s.
+share_of() {
+    before=$(used_ns "$1") began=$(now_ms)
+    sleep 8
+    awk -v used=$(($(used_ns "$1") - before)) -v ms=$(($(now_ms) - began)) \
+        'BEGIN { printf "%.2f\n", used / ms / 10000 }'
+}
+
+# Prints the megabytes of the processes on stdin: what is theirs alone, rings included, and that
+# with their share of the programs and libraries.
+held_by() {
+    sed 's|.*|/proc/&/smaps|' | xargs -r cat 2>/dev/null | awk '
+        /^[0-9a-f]+-/ { ring = /perf_event|bpf-map/ }
+        $1 == "Size:" && ring { own += $2; all += $2 }
+        $1 == "Pss:" && !ring { pss = $2; all += pss }
+        $1 == "Anonymous:" && !ring { own += $2 < pss ? $2 : pss }
+        END { printf "%.1f %.1f\n", own / 1024, all / 1024 }'
+}
+
+# pace: the median of what is reported in the next second.
+pace() {
+    : >pace.txt
+    sleep 1
+    tail -n +2 pace.txt | median
+}
+
+# paced_slowdown WORK COMMAND...: the row of a program that keeps printing its rate of work.
+paced_slowdown() {
+    paced_work=$1
+    shift
+    background "$@" >>pace.txt
+    sleep 3
+    : >slowdowns.txt
+    # In many short turns, since the machine's own noise is larger than what is measured.
+    for _ in $(seq $((RUNS * 3))); do
+        alone=$(pace)
+        begin_recording --pid "$PID"
+        echo "$alone $(pace)" | awk '{ printf "%.1f\n", 100 * (1 - $2 / $1) }' >>slowdowns.txt
+        end_recording
+    done
+    kill "$PID"
+    row "$paced_work" "$(median <slowdowns.txt)%" - - 'under 4%'
+}

@@ -20,27 +20,15 @@ for _ in $(seq $((RUNS * 7))); do
 done
 for recorder in perf builtin; do
     row "slowdown at 1000 Hz, $recorder" "$(slowdown "$recorder")%" "perf record -g: $(slowdown peer)%" \
-        "$(slowdown "$recorder" peer) points more" 'within 1 point'
+        "$(slowdown "$recorder" peer) points more" 'within 0.5'
 done
 row 'slowdown at 99 Hz, ptrace' "$(slowdown ptrace)%" - - 'under 3%'
-
-family() {
-    echo "$1"
-    for child in $(pgrep -P "$1"); do family "$child"; done
-}
-
-used_ns() {
-    for pid in $(family "$RECORDING"); do cat /proc/"$pid"/task/*/schedstat; done |
-        awk '{ sum += $1 } END { printf "%.0f\n", sum }'
-}
 
 background ./tangle 600
 for recorder in builtin perf; do
     begin_recording --pid "$PID" --recorder "$recorder"
     sleep 2
-    before=$(used_ns) began=$(now_ms)
-    sleep 10
-    percent=$(ratio $(($(used_ns) - before)) $((($(now_ms) - began) * 10000)))
+    percent=$(share_of "$RECORDING")
     peak=$(for pid in $(family "$RECORDING"); do grep VmHWM "/proc/$pid/status"; done |
         awk '{ sum += $2 } END { printf "%.0f\n", sum / 1024 }')
     end_recording

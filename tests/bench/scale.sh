@@ -1,5 +1,5 @@
 #!/bin/sh
-# How the stages grow with their input, and the rate that they sustain for a machine of 64 cores.
+# How the stages grow with their input, and the rate that they sustain for a machine of 192 cores.
 # shellcheck source=tests/bench/common.sh
 . "${0%/*}/common.sh"
 
@@ -26,14 +26,23 @@ for stacks in auto fp; do
 done
 kill -STOP "$PID"
 
-for stacks in auto fp; do
-    "$multiply" 64 2 <"$stacks.data" >cores.data
+# sustained WHAT: of cores.data.
+sustained() {
     measure 'cat cores.data | idinject | stackwalk | jitmapmerge --capture | spool kept >totals'
     read -r samples _ <totals
-    row "live stages on 64 cores' stream, --stacks $stacks" "$samples in $MS ms" \
+    row "live stages on 192 cores' stream, $1" "$samples in $MS ms" \
         "$(($(wc -c <cores.data) / samples)) bytes a sample" \
-        "$(ratio "$samples" "$MS")k samples/s" '64k at 1000 Hz'
-done
+        "$(ratio "$samples" "$MS")k samples/s" 'twice 192k'
+}
+
+"$multiply" 192 1 <auto.data >cores.data
+sustained 'whole snapshots'
+measure 'cat cores.data | cat | cat'
+row 'the same bytes through two bare pipes' - "cat: $MS ms" "$(ratio "$samples" "$MS")k samples/s" none
+"$multiply" 192 1 diffs <auto.data >cores.data
+sustained 'their differences'
+"$multiply" 192 1 <fp.data >cores.data
+sustained '--stacks fp'
 
 # shellcheck disable=SC2016 # for the inner shell
 to_folded='idinject $size.data | stackwalk | jitmapmerge $jit | stackfmt --format folded'

@@ -37,6 +37,6 @@ done
 STARTED=
 ended=$(median <ended.txt) busy=$(median <busy.txt) peer=$(median <peer.txt)
 row "Ctrl-C to the archive, $(cat methods.txt)" "$ended ms" "inject, script and zip: $peer ms" \
-    "$(ratio "$peer" "$ended") times" '20 times'
+    "$(ratio "$peer" "$ended") times" '80 times'
 row 'the same, while JitHeavy runs on' "$busy ms" "the same, on an idle machine" \
     "$(ratio "$peer" "$busy") times" none

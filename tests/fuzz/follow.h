@@ -8,7 +8,7 @@
 
 #include "base/buf.h"
 #include "base/file.h"
-#include "jitlog/jitlog.h"
+#include "runtime/jitlog/jitlog.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 

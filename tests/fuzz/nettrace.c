@@ -1,6 +1,6 @@
 /* A nettrace that arrives in two pieces: cut it into blocks, print its events and sum them up. */
-#include "nettrace/print.h"
-#include "nettrace/summary.h"
+#include "runtime/dotnet/nettrace/print.h"
+#include "runtime/dotnet/nettrace/summary.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 

@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "perfio/reader.h"
-#include "perfio/sample.h"
-#include "perfio/sideband.h"
-#include "perfio/writer.h"
-#include "tasks/tasks.h"
+#include "stream/reader.h"
+#include "stream/sample.h"
+#include "stream/sideband.h"
+#include "stream/tasks.h"
+#include "stream/writer.h"
 
 enum {
     /* A few bytes of zstd can stand for more records than there is time to read. */

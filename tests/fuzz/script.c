@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../tools/scriptimport/import.h"
 #include "base/file.h"
-#include "perfio/reader.h"
-#include "perfio/sample.h"
-#include "perfio/writer.h"
+#include "report/import/import.h"
+#include "stream/reader.h"
+#include "stream/sample.h"
+#include "stream/writer.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 

@@ -12,3 +12,4 @@ perf script -i data -G | head -n 10 >flat
 perf script -i data -F comm,pid,tid,cpu,time,period,event,ip,sym,dso | head -n 20 >perfcollect
 perf script -i data -F comm,tid,ip,sym,symoff --show-task-events --show-mmap-events | head -n 30 >bare
 rm data
+printf 'main;[libc.so.6];a b 12\r\n# note\nmain 0.25\n' >folded

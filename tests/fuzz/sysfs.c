@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "pmu/event.h"
+#include "record/pmu/event.h"
 
 #define DEVICE "sys/bus/event_source/devices/box"
 

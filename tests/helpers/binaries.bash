@@ -19,4 +19,4 @@ profile() {
 }
 
 has_hot_names() { between 90 "$(share "${1-t.folded}" ';main;outer;hot_[ab]')" 100; }
-has_no_hot_names() { [ "$(weight "${1-t.folded}" 'hot_[ab]|wrong_[ab]')" = 0 ]; }
+has_no_hot_names() { [ "$(weight "${1-t.folded}" ';(hot|wrong)_[ab]')" = 0 ]; }

@@ -83,7 +83,7 @@ cpu_ms() {
     echo $(((fields[11] + fields[12]) * 10))
 }
 
-has_used_ms() { (($(cpu_ms "$1") >= $2)); }
+has_used_ms() { (($(cpu_ms "$1" 2>/dev/null || echo 0) >= $2)); }
 
 # wait_for_cpu PID MS: waits until it has run that much more, however busy the machine is.
 wait_for_cpu() {
@@ -133,4 +133,11 @@ workload() {
         mv "$program.$$" "$program"
     fi
     echo "$program"
+}
+
+# library_workload SOURCE: the same, for one that calls our library.
+library_workload() {
+    # shellcheck disable=SC2016,SC2046 # make's variable, which holds several flags
+    workload "$1" -D_GNU_SOURCE "-I$ROOT/lib" "$ROOT/build/native/libperfpipe.a" \
+        $(make -s -C "$ROOT" --no-print-directory --eval 'libs: ; @echo $(LIBS)' libs)
 }

@@ -36,7 +36,7 @@ warm_up() {
 # logs_of PID [ROOT]: the logs and the files of ours that it has in /tmp.
 logs_of() {
     find "${2-}/tmp" -maxdepth 1 \( -name "perf-$1.map" -o -name "jit-$1.dump" \
-        -o -name ".perfpipe-$1-*" -o -name ".attach_pid$1" \)
+        -o -name "perfinfo-$1.map" -o -name ".perfpipe-$1-*" -o -name ".attach_pid$1" \)
 }
 
 has_no_logs() { [ -z "$(logs_of "$@")" ]; }

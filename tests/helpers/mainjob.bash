@@ -91,7 +91,9 @@ no_target_covers_a_pid_namespace() {
     fold t
     between 50 "$(weight t.folded '^early;.*hot_a')" 100000
     between 50 "$(weight t.folded '^late;.*hot_a')" 100000
-    [ "$(weight t.folded '^(outside|swapper|:-?[0-9]+);')" = 0 ]
-    between 90 "$(share t.folded 'hot_[ab]' '^(early|late);')" 100
+    run -1 grep -E '^(outside|swapper|:(-1|[0-3]));' t.folded
+    # One that runs another program just as the recording begins has no name before that.
+    between 0 "$(weight t.folded '^:[0-9]+;')" 3
+    between 90 "$(share t.folded ';hot_[ab]' '^(early|late);')" 100
     between 95 "$(verdict t .named_percent)" 100
 }

@@ -8,7 +8,8 @@ make_scenes() {
     local name
     for name; do
         jitmapmerge --store "$SCENES/store" --jit "5000001=$SCENES/$name.dump" \
-            --jit "5000002=$SCENES/$name.dump" "$SCENES/$name.raw" >"$SCENES/$name.data" || return
+            --jit "5000002=$SCENES/$name.dump" --jit "5000011=$SCENES/$name.dump" \
+            --jit "5000021=$SCENES/$name.dump" "$SCENES/$name.raw" >"$SCENES/$name.data" || return
     done
 }
 
@@ -17,6 +18,19 @@ use_scenes() {
     common_setup
     export PERFPIPE_STORE=$SCENES/store
     ln -s "$SCENES"/*.data .
+}
+
+# check_pages PAGE_JS_OPTION...: makes a page of each of the scenes shop, before, waits, build and
+# heap, and takes it through the checks that work by mouse and by keys alike.
+check_pages() {
+    collect view shop.data --output shop.html
+    collect view shop.data --diff before.data --output diff.html
+    collect view waits.data --output waits.html
+    collect view heap.data --output heap.html 2>/dev/null
+    stackfmt build.data --output build.html
+    node "$ROOT/tests/viewer/page.js" "$@" address shop.html garbage shop.html zoomedSearch shop.html \
+        reset shop.html neighbours shop.html theme shop.html names build.html copy build.html \
+        states waits.html diffTable diff.html events heap.html
 }
 
 # same ACTUAL EXPECTED

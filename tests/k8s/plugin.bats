@@ -200,3 +200,73 @@ teardown() {
     contains "$output" "exists already"
     [ "$(cat ./*)" = mine ]
 }
+
+has_fetched() { kubectl collect "$@" --fetch --output got && compgen -G 'got/*'; }
+
+@test "a flight recorder is left in a pod, and its archives are fetched later" {
+    start_pod api "$RESTRICTED"
+    run -2 kubectl collect api --trigger cpu=hot --detach
+    contains "$output" 'as in cpu=80'
+    run -0 kubectl collect api --process hot --keep 2s --trigger cpu=5 --after 1s --repeat forever --detach
+    contains "$output" 'recording '
+    wait_until has_fetched api
+    [ "$(collect check got/api-*.trace.zip --json | jq -r .trigger.condition)" = cpu=5 ]
+    kubectl collect api --snapshot --output now.trace.zip
+    fold now
+    grep -q ';main;outer;hot_a' now.folded
+    kubectl collect api --stop --output last.trace.zip
+    fold last
+    grep -q ';main;outer;hot_a' last.folded
+    [ -z "$(kubectl exec api -- find /tmp -mindepth 1)" ]
+    run -1 kubectl collect api --fetch
+    contains "$output" 'no recording was left there'
+}
+
+@test "one that is left on the node outlives its target, and one beside a pod ends with its helper" {
+    start_pod api
+    kubectl collect api --node node --trigger exit --detach
+    wait_for_cpu "$(pid_of_pod default api)" 1000
+    kubectl delete pod api --grace-period=1
+    wait_until has_fetched api --node node
+    mv got/* last.trace.zip
+    is_good last 8
+    [ "$(verdict last .trigger.condition)" = exit ]
+    kubectl collect api --node node --stop || true
+    [ -z "$(kubectl get pods -o name)" ]
+
+    start_pod bare "$BARE"
+    kubectl collect bare --keep 5s --detach
+    wait_for_cpu "$(pid_of_pod default bare)" 1000
+    kubectl collect bare --stop --output bare.trace.zip
+    fold bare
+    grep -q ';main;outer;hot_a' bare.folded
+    wait_until helpers_have_ended default bare
+}
+
+@test "its own side needs only a BSD-like userland, and none of our binaries" {
+    local bsd=$PWD/bsd
+    sh "$ROOT/tests/k8s/bsd.sh" "$bsd"
+    for name in a b; do create_pod "web-$name" '.metadata.labels.app = "web"'; done
+    PATH=$bsd sh "$ROOT/dist/install.sh" --prefix mac
+    [ "$(ls mac/bin)" = kubectl-collect ]
+    rm mac/lib/perfpipe/current/bin/perfpipe
+    kubectl wait --for=condition=Ready pods -l app=web --timeout=90s
+    PATH=$PWD/mac/bin:$bsd kubectl collect -l app=web -d 1s -o all 2>said
+    lacks "$(<said)" 'not found'
+    between 95 "$(verdict all/web-a .named_percent)" 100
+    between 95 "$(verdict all/web-b .named_percent)" 100
+}
+
+@test "it works inside the cluster, with a service account and no kubeconfig" {
+    start_pod api
+    mkdir account
+    kubectl config view --raw -o 'jsonpath={.users[0].user.token}' >account/token
+    cp "$(kubectl config view --raw -o 'jsonpath={.clusters[0].cluster.certificate-authority}' |
+        sed "s,^[^/],${KUBECONFIG%/*}/&,")" account/ca.crt
+    printf default >account/namespace
+    # shellcheck disable=SC2016 # for the inner shell
+    env -u KUBECONFIG HOME="$PWD" KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=6443 \
+        unshare -m sh -c 'mount -t tmpfs none /var/run && mkdir -p "$0" && cp account/* "$0" && exec "$@"' \
+        /var/run/secrets/kubernetes.io/serviceaccount kubectl collect api -d 1s -o api.trace.zip
+    between 95 "$(verdict api .named_percent)" 100
+}

@@ -8,6 +8,26 @@ load guest
 
 setup_file() { guest_boot arm64; }
 
+@test "the release is static for both architectures, with checksums and notices, in under 8 MB" {
+    local DIST=$ROOT/dist
+    (cd "$DIST" && sha256sum -c SHA256SUMS)
+    (($(wc -c <"$DIST/install.sh") < 8000000))
+    for pair in x86_64:X86-64 aarch64:AArch64; do
+        tar -xzf "$DIST"/*-"${pair%:*}".tar.gz
+        cd perfpipe-*-"${pair%:*}"
+        run readelf -hl bin/perfpipe
+        contains "$output" "${pair#*:}"
+        lacks "$output" INTERP
+        for tool in "$ROOT"/tools/*/main.c; do
+            [ "bin/$(basename "${tool%/*}")" -ef bin/perfpipe ]
+        done
+        for library in elfutils libbpf libpfm4 libzstd zlib glibc 'LESSER GENERAL PUBLIC'; do
+            grep -q "$library" NOTICES
+        done
+        cd "$BATS_TEST_TMPDIR"
+    done
+}
+
 @test "arm64: the installed build does the main job with perf" {
     [[ $(guest 'uname -rm') == *aarch64 ]]
     main_job_with perf

@@ -1,7 +1,7 @@
 #!/bin/sh
 # usage: fetch.sh FOLDER ARCH KERNEL_PACKAGE...
 # Leaves Debian's kernels in FOLDER as KERNEL_PACKAGE.image, and base.cpio: a root with busybox, perf
-# and their libraries. It uses apt with a state of its own, and installs nothing.
+# and their libraries.
 set -eu
 
 folder=$1 arch=$2
@@ -10,21 +10,10 @@ shift 2
 
 echo "test-kernels: fetching $*, busybox and perf for $arch into $folder" >&2
 mkdir -p "$folder"
-work=$(mktemp -d "$folder/fetch.XXXXXX")
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-mkdir -p lists/partial archives/partial all root/bin root/lib root/usr/bin
-: >status
-
-private() {
-    program=$1
-    shift
-    "$program" -qq -o "APT::Architecture=$arch" -o "APT::Architectures=$arch" \
-        -o "Dir::State::Lists=$work/lists" -o "Dir::State::Status=$work/status" \
-        -o "Dir::State::extended_states=$work/states" -o "Dir::Cache=$work" \
-        -o Dir::Cache::pkgcache=packages.bin -o "APT::Sandbox::User=$(id -un)" \
-        -o Acquire::Languages=none "$@"
-}
+# shellcheck source=tests/kernels/apt.sh
+. "${0%/*}/apt.sh"
+apt_begin "$folder" "$arch"
+mkdir -p root/bin root/lib root/usr/bin
 
 # Copies the libraries that a program needs, and those that they need.
 add_libraries() {
@@ -35,8 +24,6 @@ add_libraries() {
     done
 }
 
-# A source that does not serve this architecture matters only if a download then fails.
-private apt-get update >log 2>&1 || :
 for package; do
     image=$(private apt-cache depends "$package" | sed -n 's/^ *Depends: //p' | grep -m 1 ^linux-image) || {
         cat log >&2
@@ -48,10 +35,7 @@ for package; do
         tar -xO --wildcards './boot/vmlinuz-*' >"$folder/$package.image"
 done
 
-private apt-get install -y --download-only --no-install-recommends linux-perf busybox-static >log
-for package in archives/*.deb; do
-    dpkg-deb -x "$package" all
-done
+apt_unpack linux-perf busybox-static
 cp all/bin/busybox root/bin/
 cp all/usr/bin/perf root/usr/bin/
 add_libraries root/usr/bin/perf

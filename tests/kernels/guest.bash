@@ -1,15 +1,18 @@
 # A qemu guest with one of Debian's kernels, booted once for a file of tests. Its root holds busybox,
 # Debian's perf, the workloads in /work, and perfpipe as dist/install.sh installs it.
 
-# guest_boot x86-6.1|x86-6.12|arm64: for setup_file.
+# guest_boot x86-6.1|x86-6.12|arm64|arm64-pac: for setup_file. What is in $BATS_FILE_TMPDIR/files
+# by then goes into its root too.
 guest_boot() {
     local arch=x86_64 kernels=(amd64 linux-image-cloud-amd64 linux-image-6.12-cloud-amd64)
     local kernel=${kernels[1]} machine=(-M pc -cpu qemu64) console=ttyS0 guest=$BATS_FILE_TMPDIR
     case $1 in
     x86-6.12) kernel=${kernels[2]} ;;
-    arm64)
+    arm64*)
         arch=aarch64 kernels=(arm64 linux-image-cloud-arm64) console=ttyAMA0
         kernel=${kernels[1]} machine=(-M virt -cpu cortex-a57)
+        # qemu's own algorithm signs pointers much faster than the architected one.
+        [ "$1" = arm64 ] || machine=(-M virt -cpu 'max,pauth-impdef=on,sve=off')
         ;;
     esac
     local cache=$TEST_CACHE/guests/$arch
@@ -32,7 +35,7 @@ guest_pack() {
     mkdir -p "$files/work"
     install -m 755 "$ROOT/tests/kernels/init.sh" "$files/init"
     cp "$ROOT/tests/kernels/functions.sh" "$ROOT/dist/install.sh" "$files/work/"
-    for name in hot hog naps; do
+    for name in ballast convoy hot hog naps; do
         "$1-linux-gnu-gcc" -O2 -fno-omit-frame-pointer -o "$files/work/$name" \
             "$ROOT/tests/workloads/$name.c" || return
     done
@@ -85,6 +88,18 @@ off_cpu_with_bpf() {
     fold t
     between 90 "$(share t.folded ';main;nap;')" 100
     between 700000 "$(weight t.folded)" 60000000
+}
+
+locks_with_bpf() {
+    # shellcheck disable=SC2016 # for the guest's shell
+    guest 'spawn /work/convoy >said; target=$PID; eventually has_said ready said $target
+        start_recording t --locks --pid $target; kill -USR1 $target
+        eventually has_said waited said $target; stop_recording'
+    guest_fetch t
+    [ "$(verdict t .recorder)" = bpf ]
+    fold t
+    between 50 "$(share t.folded 'want_briefly.*;\[released by\];.*hold_long')" 100
+    [ "$(weight t.folded idle_on)" = 0 ]
 }
 
 teardown() {

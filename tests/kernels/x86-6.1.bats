@@ -21,6 +21,10 @@ setup_file() { guest_boot x86-6.1; }
     off_cpu_with_bpf
 }
 
+@test "6.1: --locks names the waiter and the holder" {
+    locks_with_bpf
+}
+
 @test "a virtual machine without a PMU is no-pmu, and cpu-clock is picked" {
     run -1 guest 'pmuprobe check cycles'
     contains "$output" $'\tno-pmu\t'
@@ -97,4 +101,14 @@ setup_file() { guest_boot x86-6.1; }
     fold t
     between 10 "$(weight t.folded '^hot;.*hot_[ab]')" 100000
     between 10 "$(weight t.folded '^dd;.*vfs_read')" 100000
+}
+
+@test "--memory gives only what has grown, where probes cannot be guarded" {
+    # shellcheck disable=SC2016 # for the guest's shell
+    guest 'spawn /work/ballast 1 8 >held; target=$PID; start_recording t --memory --pid $target
+        touch grow; eventually has_said grown held $target; stop_recording'
+    guest_fetch t
+    contains "$(verdict t '.problems[] | select(.code == "memory-no-probes") | .cause')" 'too slowly'
+    fold t
+    between 6000000 "$(weight t.folded ';main')" 9000000
 }

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 
-#include "perfio/reader.h"
-#include "perfio/sample.h"
-#include "perfio/sideband.h"
-#include "unwind/regs.h"
+#include "stream/reader.h"
+#include "stream/sample.h"
+#include "stream/sideband.h"
+#include "symbols/unwind/regs.h"
 
 enum {
     DEPTH_MAX = 512

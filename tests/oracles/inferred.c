@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cfi/table.h"
-#include "elf/elffile.h"
+#include "symbols/cfi/table.h"
+#include "symbols/elf/elffile.h"
 
 /* Where the return address is kept, from the frame address; 1 while it is in its register. */
 static s32 link_offset(const struct cfi_arch *arch, const struct cfi_row *row)

@@ -1,6 +1,7 @@
 /* Rows and expressions give what the DWARF standard says, and nonsense is refused. */
 #include "check.h"
 #include "eh_frame.h"
+#include "symbols/cfi/infer.h"
 
 enum {
     SP = 0x7000
@@ -112,12 +113,47 @@ static void rows_have_their_kinds(void)
     CHECK_EQ(kind_of(FUNCTION_START, BYTES(0x3f)), CFI_CORRUPT);
 }
 
+/* The words are those that the GNU assembler gives. */
+static struct instruction fetch_arm64(void *source, const struct cfi_arch *arch, u64 *address)
+{
+    static const u32 method[] = {
+        0xa9be7bfd, /* stp x29, x30, [sp, #-32]! */
+        0x910003fd, /* mov x29, sp */
+        0x94000040, /* bl */
+        0xa8c27bfd, /* ldp x29, x30, [sp], #32 */
+        0xd65f03c0, /* ret */
+    };
+    (void)source;
+    struct cursor in = cursor_of(method, sizeof method);
+    cursor_take(&in, *address);
+    *address += sizeof method[0];
+    return cfi_decode_instruction(arch, &in);
+}
+
+static void arm64_method_has_its_caller_throughout(void)
+{
+    struct intern pool = {0};
+    for (u64 address = 0; address <= 16; address += 4) {
+        bool framed = address > 0 && address < 16;
+        struct cfi_frame frame = frame_of(&cfi_arm64);
+        const struct cfi_row *row =
+            cfi_infer_method(&cfi_arm64, fetch_arm64, NULL, address, false, &pool);
+        CHECK_EQ(row->kind, CFI_CALL);
+        CHECK_EQ(cfi_step(&cfi_arm64, row, &stack, &frame), CFI_DONE);
+        CHECK_EQ(frame.pc, framed ? 101 : 0x4242);
+        CHECK_EQ(frame.registers[29], framed ? 100 : SP + 32);
+        CHECK_EQ(frame.registers[31], framed ? SP + 32 : SP);
+    }
+    intern_free(&pool);
+}
+
 int main(void)
 {
     expressions_compute();
     bad_expressions_fail();
     x86_64_frames_step();
     arm64_link_register_serves_once();
+    arm64_method_has_its_caller_throughout();
     rows_have_their_kinds();
     return 0;
 }

@@ -5,7 +5,7 @@
 #include <elf.h>
 
 #include "base/buf.h"
-#include "cfi/table.h"
+#include "symbols/cfi/table.h"
 
 enum {
     FUNCTION_START = 0x1000,

@@ -1,6 +1,6 @@
 /* Holds the sorter to qsort, on streams shaped as perf writes them: a run for each CPU and round.
  */
-#include "perfio/sorter.h"
+#include "stream/sorter.h"
 #include "base/base.h"
 #include "check.h"
 

@@ -6,10 +6,10 @@
 
 #include "base/file.h"
 #include "check.h"
-#include "perfio/reader.h"
-#include "perfio/sample.h"
-#include "perfio/sideband.h"
-#include "perfio/writer.h"
+#include "stream/reader.h"
+#include "stream/sample.h"
+#include "stream/sideband.h"
+#include "stream/writer.h"
 
 enum {
     EVENTS = 3,

@@ -1,4 +1,4 @@
-// Drives headless Chromium through its DevTools pipe, with real mouse and key events.
+// What the tests do in a browser. chromium.js and firefox.js each speak one's protocol.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, writeFileSync } from "node:fs";
@@ -7,104 +7,67 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 
-const FLAGS = [
-  "--headless", "--disable-gpu", "--remote-debugging-pipe", "--no-first-run", "--hide-scrollbars",
-  "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
-  "--disable-breakpad", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND",
-  ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
-];
-
-/** @type {Record<string, number | undefined>} */
-const KEY_CODES = {
-  Backspace: 8, Tab: 9, Enter: 13, Escape: 27, ArrowLeft: 37, ArrowUp: 38, ArrowRight: 39, ArrowDown: 40,
-};
+/**
+ * @typedef {{width: number, height: number, dark: boolean}} Look
+ * @typedef {import("./chromium.js").Chromium | import("./firefox.js").Firefox} Driver
+ */
 
 export class Browser {
-  #folder = mkdtempSync(join(tmpdir(), "chromium."));
-  #child = spawn(process.env.CHROMIUM ?? "chromium", [...FLAGS, `--user-data-dir=${this.#folder}`], {
-    stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"],
-    detached: true,
-  });
+  folder = mkdtempSync(join(tmpdir(), "browser."));
+  /** @type {import("node:child_process").ChildProcess | undefined} */
+  #child;
   /** @type {Map<number | string, (message: any) => void>} by a call's id, or an event's name */
   #waiting = new Map();
-  #calls = 0;
-  /** @type {string | undefined} */
-  #session;
-  /** @type {string[]} what the page threw, and the dialogs that it opened */
-  errors = [];
-  /** @type {string[]} every address that it asked for */
-  requests = [];
+  #driver = /** @type {Driver} */ (/** @type {unknown} */ (this));
 
-  static async start(width = 1280, height = 900) {
-    const browser = new Browser();
-    browser.#listen();
-    const { targetId } = await browser.call("Target.createTarget", { url: "about:blank" });
-    browser.#session = (await browser.call("Target.attachToTarget", { targetId, flatten: true })).sessionId;
-    for (const domain of ["Page", "Runtime", "Network"]) await browser.call(`${domain}.enable`);
-    await browser.call("Emulation.setFocusEmulationEnabled", { enabled: true });
-    await browser.call("Emulation.setDeviceMetricsOverride", { width, height, deviceScaleFactor: 1, mobile: false });
-    return browser;
-  }
-
-  #listen() {
-    let unread = "";
-    const pipe = /** @type {import("node:stream").Readable} */ (this.#child.stdio[4]);
-    pipe.setEncoding("utf8").on("data", (text) => {
-      const messages = (unread + text).split("\0");
-      unread = messages.pop() ?? "";
-      messages.forEach((message) => this.#receive(JSON.parse(message)));
+  /**
+   * @param {string} program
+   * @param {string[]} words
+   */
+  launch(program, words) {
+    this.#child = spawn(program, words, {
+      stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"],
+      detached: true,
+      env: { ...process.env, HOME: this.folder, TZ: "UTC" },
     });
-    this.#child.on("exit", () => this.#waiting.forEach((wake) => wake({ error: { message: "Chromium ended" } })));
-  }
-
-  /** @param {{id?: number, method: string, params: any}} message */
-  #receive(message) {
-    const { id, method, params } = message;
-    if (method === "Runtime.exceptionThrown") this.errors.push(JSON.stringify(params.exceptionDetails));
-    if (method === "Network.requestWillBeSent") this.requests.push(params.request.url);
-    if (method === "Page.javascriptDialogOpening") {
-      this.errors.push(`dialog: ${params.message}`);
-      this.call("Page.handleJavaScriptDialog", { accept: true });
-    }
-    this.#waiting.get(id ?? method)?.(message);
-    this.#waiting.delete(id ?? method);
+    this.#child.on("exit", () => this.#waiting.forEach((wake) => wake({ error: { message: `${program} ended` } })));
+    return this.#child;
   }
 
   /**
    * @param {number | string} key
    * @returns {Promise<any>}
    */
-  #await(key) {
+  awaited(key) {
     return new Promise((resolve, reject) => {
       this.#waiting.set(key, ({ error, result }) => (error ? reject(new Error(error.message)) : resolve(result)));
     });
   }
 
-  /** @param {string} method */
-  call(method, params = {}) {
-    const id = ++this.#calls;
-    const pipe = /** @type {import("node:stream").Writable} */ (this.#child.stdio[3]);
-    pipe.write(`${JSON.stringify({ id, method, params, sessionId: this.#session })}\0`);
-    return this.#await(id);
-  }
-
-  /** @param {string} expression */
-  async evaluate(expression) {
-    const { result, exceptionDetails } =
-      await this.call("Runtime.evaluate", { expression, returnByValue: true, awaitPromise: true });
-    if (exceptionDetails) throw new Error(`${expression}: ${result.description}`);
-    return result.value;
+  /**
+   * @param {number | string} key
+   * @param {{error?: {message: string}, result?: unknown}} message
+   */
+  answer(key, message) {
+    this.#waiting.get(key)?.(message);
+    this.#waiting.delete(key);
   }
 
   /**
-   * Returns once the page has been painted.
-   * @param {string} path
+   * Loads it anew, and returns once it has been painted.
+   * @param {string} address
    */
-  async open(path) {
-    const loaded = this.#await("Page.loadEventFired");
-    await this.call("Page.navigate", { url: pathToFileURL(path).href });
-    await loaded;
-    await this.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
+  async open(address) {
+    await this.#driver.navigate("about:blank");
+    await this.#driver.navigate(address.startsWith("file:") ? address : pathToFileURL(address).href);
+    await this.#driver.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
+  }
+
+  back() {
+    return this.#driver.evaluate(`new Promise((done) => {
+      addEventListener("hashchange", () => setTimeout(done), { once: true });
+      history.back();
+    })`);
   }
 
   /**
@@ -112,7 +75,8 @@ export class Browser {
    * @returns {Promise<string[]>}
    */
   texts(selector) {
-    return this.evaluate(`[...document.querySelectorAll(${JSON.stringify(selector)})].map((e) => e.textContent)`);
+    const all = `document.querySelectorAll(${JSON.stringify(selector)})`;
+    return this.#driver.evaluate(`[...${all}].map((e) => e.textContent)`);
   }
 
   /** @param {string} selector */
@@ -127,11 +91,12 @@ export class Browser {
    * @returns {Promise<{x: number, y: number, width: number, height: number, colour: string}>}
    */
   box(selector, text) {
-    return this.evaluate(`{
+    return this.#driver.evaluate(`{
       const found = [...document.querySelectorAll(${JSON.stringify(selector)})]
         .find((e) => e.textContent === (${JSON.stringify(text)} ?? e.textContent));
       found.scrollIntoView({ block: "nearest" });
-      ({ ...found.getBoundingClientRect().toJSON(), colour: getComputedStyle(found).backgroundColor });
+      const { x, y, width, height } = found.getBoundingClientRect();
+      ({ x, y, width, height, colour: getComputedStyle(found).backgroundColor });
     }`);
   }
 
@@ -144,12 +109,7 @@ export class Browser {
    */
   async drag(selector, from, to, text) {
     const { x, y, width, height } = await this.box(selector, text);
-    const common = { y: y + height / 2, button: "left", clickCount: 1 };
-    const mouse = (/** @type {string} */ type, /** @type {number} */ part) =>
-      this.call("Input.dispatchMouseEvent", { type, x: x + part * width, ...common });
-    await mouse("mousePressed", from);
-    if (to !== from) await mouse("mouseMoved", to);
-    await mouse("mouseReleased", to);
+    await this.#driver.mouse(x + from * width, x + to * width, y + height / 2);
   }
 
   /**
@@ -162,29 +122,20 @@ export class Browser {
 
   /** @param {string[]} keys names such as Enter, or characters */
   async press(...keys) {
-    for (const key of keys) {
-      const text = key === "Enter" ? "\r" : KEY_CODES[key] ? undefined : key;
-      const event = { key, windowsVirtualKeyCode: KEY_CODES[key] };
-      await this.call("Input.dispatchKeyEvent", { type: "keyDown", text, ...event });
-      await this.call("Input.dispatchKeyEvent", { type: "keyUp", ...event });
-    }
-  }
-
-  /** @param {"light" | "dark"} value */
-  async preferScheme(value) {
-    await this.call("Emulation.setEmulatedMedia", { features: [{ name: "prefers-color-scheme", value }] });
+    for (const key of keys) await this.#driver.chord(key);
   }
 
   /** @param {string} path */
   async screenshot(path) {
-    writeFileSync(path, (await this.call("Page.captureScreenshot")).data, "base64");
+    writeFileSync(path, await this.#driver.picture(), "base64");
   }
 
   async close() {
+    if (!this.#child?.pid) return;
     const ended = once(this.#child, "exit");
     // Its whole group, or a helper would go on writing in the folder.
-    process.kill(-Number(this.#child.pid), "SIGKILL");
+    process.kill(-this.#child.pid, "SIGKILL");
     await ended;
-    await rm(this.#folder, { recursive: true, force: true, maxRetries: 10 }).catch(console.warn);
+    await rm(this.folder, { recursive: true, force: true, maxRetries: 10 }).catch(console.warn);
   }
 }

@@ -52,7 +52,8 @@ for (const sample of text.slice(0, -2).split("\n\n").map(parseSample)) {
     continue;
   }
   const last = lastOnCpu.get(sample.cpu);
-  if (last && last.tid !== "0") weigh(`cpu ${last.leaf}`, now - last.ms);
+  // A sample takes the state that its thread has now, when the next one comes.
+  if (last && last.tid !== "0") weigh(`${blocked.has(last.tid) ? "blocked" : "cpu"} ${last.leaf}`, now - last.ms);
   if (sample.tid === "0") assert.equal(sample.leaf, "idle");
   lastOnCpu.set(sample.cpu, sample);
 }

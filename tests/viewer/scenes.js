@@ -54,6 +54,20 @@ const SCENES = {
     ...run(1400, 200, ["collect", "alloc"], { comm: "gc", tid: PIDS[0] + 10 }),
     ...run(1600, 400, ["main", "query"], { comm: "db", pid: PIDS[1] }),
   ],
+  // shop, and 300 samples more in a new function, most of them in the kernel.
+  slower: () => [
+    ...SCENES.shop(),
+    ...run(1000, 100, ["main", "serve", "validate"], { comm: "web" }),
+    ...run(1100, 200, ["main", "serve", "validate", KERNEL], { comm: "web" }),
+  ],
+  // A parallel build: three compilers, an assembler and a linker.
+  build: () => times(200, (ms) => [
+    ...times(3, (job) =>
+      ({ ms, comm: "cc1", pid: PIDS[0] + 10 * job, stack: ["void [cc] Front.Compiler::Parse(int32)"] })),
+    ...times(ms % 2 + 1, () => ({ ms, comm: "as", pid: PIDS[1], stack: ["assemble"] })),
+    ...times(ms % 2, () => ({ ms, comm: "ld", pid: PIDS[0] + 50, stack: ["link"] })),
+  ]),
+  scarce: () => [...run(0, 60, ["main", "read"]), ...run(60, 60, ["main", "solve"])],
   // Ten times: 30 ms of work, 60 asleep, 10 waiting for a CPU. A wait is written when it ends.
   waits: () => times(10, (turn) => [
     ...run(turn * 100, 30, ["main", "work"], { cpu: 0 }),
@@ -77,6 +91,28 @@ const SCENES = {
     ...run(0, 10, ["main", "compute"]),
     ...run(10, 30, ["main", "touch"], { event: "page-faults" }),
   ],
+  // Each millisecond of work is sampled as it ends, just before the thread sleeps for 4.
+  bursts: () => times(100, (turn) => [
+    { ms: turn * 5 + 0.9, cpu: 0, stack: ["main", "work"] },
+    { ms: turn * 5 + 1, length: 4, event: "offcpu-time", cpu: 0, stack: ["main", "nap"] },
+    { ms: turn * 5 + 2.05, cpu: 0, stack: ["other"], tid: PIDS[0] + 1 },
+  ]),
+  // 100 samples of 10,000 faults. burst has 10 of the samples, and 9,100 of the faults.
+  faults: () => [
+    ...times(90, (ms) => ({ ms, stack: ["main", `step${ms % 30}`, "trickle"], event: "page-faults", period: 10 })),
+    ...run(90, 10, ["main", "burst"], { event: "page-faults", period: 910 }),
+  ],
+  heap: () => [
+    ...run(0, 30, ["main", "churn"], { event: "allocated", period: 4096 }),
+    ...run(30, 3, ["main", "leak"], { event: "held", period: 1 << 20 }),
+  ],
+  // The kernel has cut two names to the same 15 characters.
+  pool: () => [
+    ...run(0, 10, ["first"], { comm: "http-nio-8080-e", tid: PIDS[0] + 1 }),
+    ...run(10, 30, ["second"], { comm: "http-nio-8080-e", tid: PIDS[0] + 2 }),
+  ],
+  // One thread goes back to what it did first.
+  phases: () => [...run(0, 10, ["main", "read"]), ...run(10, 30, ["main", "solve"]), ...run(40, 5, ["main", "read"])],
   tiers: () => [
     ...run(0, 10, ["void [A] T::Run()[QuickJitted]"]),
     ...run(10, 30, ["void [A] T::Run()[OptimizedTier1]"]),
@@ -86,6 +122,11 @@ const SCENES = {
     const thread = index % HOSTILE_THREADS.length;
     return run(index * 10, 10, ["main", name], { comm: HOSTILE_THREADS[thread], tid: PIDS[0] + 10 + thread });
   }),
+  // 8,000 distinct stacks. The last quarter, which comes when memory has run short, ends in "late".
+  distinct: () => times(8000, (ms) => ({
+    ms,
+    stack: [`a${ms % 20}`, `b${Math.floor(ms / 20) % 20}`, `c${Math.floor(ms / 400)}`, ms < 6000 ? "early" : "late"],
+  })),
   // 100,000 distinct stacks of 25 frames, among 10,000 functions.
   wide: () => times(100000, (index) => ({
     ms: index,

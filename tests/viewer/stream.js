@@ -12,13 +12,14 @@ import { writeFileSync } from "node:fs";
  * @property {number} [cpu]
  * @property {string} [event]
  * @property {number} [length] in milliseconds
+ * @property {number} [period] in place of a length
  */
 
 // Beyond any pid that Linux gives out.
 export const PIDS = [5000001, 5000002];
 export const KERNEL = "[kernel]";
 
-const Record = { mmap: 1, comm: 3, sample: 9, attr: 64, round: 68, update: 78 };
+const Record = { mmap: 1, comm: 3, sample: 9, attr: 64, round: 68, update: 78, feature: 80 };
 const Field = { ip: 1, tid: 2, time: 4, chain: 32, cpu: 128, period: 256, identifier: 1 << 16 };
 const SAMPLE_ID_ALL = 1 << 18;
 const CONTEXT_KERNEL = -128;
@@ -26,12 +27,14 @@ const CONTEXT_USER = -512;
 const CODE = 0x10000000;
 const CODE_SIZE = 16;
 const START_NS = 1e11;
+const CLOCK_DATA = 29;
+const WALL_START_NS = BigInt(Date.parse("2026-03-01T14:03:10Z")) * 1000000n;
 /** @type {Record<string, number | undefined>} */
 const SOFTWARE_EVENTS = { "cpu-clock": 0, "page-faults": 2, "offcpu-time": 10, "runqueue-time": 10 };
 
 /** @param {number[]} values */
 const u32 = (...values) => Buffer.from(Int32Array.from(values).buffer);
-/** @param {number[]} values */
+/** @param {(number | bigint)[]} values */
 const u64 = (...values) => Buffer.from(BigInt64Array.from(values, BigInt).buffer);
 
 /** @param {string | Buffer} name */
@@ -102,19 +105,22 @@ export function writeRecording(name, samples) {
   const records = [
     Buffer.from("PERFILE2"), u64(16),
     ...events.flatMap((event, index) => eventRecords(event, index + 1, fields)),
+    record(Record.feature, 0, u64(CLOCK_DATA), u32(1, 1), u64(WALL_START_NS, START_NS)),
     record(Record.mmap, 1, u32(-1, 0), u64(-0x7f000000, 0x2000000, 0), padded("[kernel.kallsyms]_text"), trailer),
-    ...PIDS.map((pid) => record(Record.mmap, 2, u32(pid, pid), u64(CODE, CODE, 0), padded("//anon"), trailer)),
+    ...[...new Set([...PIDS, ...samples.flatMap((sample) => sample.pid ?? [])])].map((pid) =>
+      record(Record.mmap, 2, u32(pid, pid), u64(CODE, CODE, 0), padded("//anon"), trailer)),
   ];
   const addresses = new Map();
   const named = new Set();
-  for (const { ms, stack, comm = "app", pid = PIDS[0], tid = pid, cpu, event = "cpu-clock", length = 1 } of samples) {
+  for (const sample of samples) {
+    const { ms, stack, comm = "app", pid = PIDS[0], tid = pid, cpu, event = "cpu-clock", length = 1 } = sample;
     if (!named.has(tid)) records.push(record(Record.comm, 0, u32(pid, tid), padded(comm), trailer));
     named.add(tid);
     const chain = chainOf(stack, addresses);
     records.push(record(
       Record.sample, chain[0] === CONTEXT_KERNEL ? 1 : 2,
       u64(events.indexOf(event) + 1, chain[1]), u32(pid, tid), u64(START_NS + Math.round(ms * 1e6)), cpuField(cpu),
-      u64(Math.round(length * 1e6), chain.length, ...chain),
+      u64(sample.period ?? Math.round(length * 1e6), chain.length, ...chain),
     ));
     if (records.length % 100 === 0) records.push(record(Record.round, 0));
   }

@@ -1,6 +1,7 @@
 /* Runs a command under a seccomp filter of a kind that container engines do not ship.
  * Usage: forbid fatal COMMAND...   perf_event_open kills, as under systemd's SystemCallFilter
- *        forbid both COMMAND...    perf_event_open and ptrace fail with EPERM */
+ *        forbid both COMMAND...    perf_event_open and ptrace fail with EPERM
+ *        forbid stops COMMAND...   so do perf_event_open and PTRACE_INTERRUPT alone */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,7 +23,9 @@ int main(int argc, char **argv)
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
         BPF_STMT(BPF_RET, fatal ? SECCOMP_RET_KILL_PROCESS : refuse),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ptrace, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ptrace, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, PTRACE_INTERRUPT, 0, strcmp(argv[1], "stops") == 0),
         BPF_STMT(BPF_RET, fatal ? SECCOMP_RET_ALLOW : refuse),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };

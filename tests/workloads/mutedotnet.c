@@ -19,7 +19,8 @@ int main(void)
     snprintf(address.sun_path, sizeof address.sun_path, "/tmp/dotnet-diagnostic-%d-1-socket",
              getpid());
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (!map_named("doublemapper") || !map_named("/System.Runtime.dll") || nice(10) < 0 ||
+    if (!map_named("/Microsoft.NETCore.App/9.0.0/libcoreclr.so") || !map_named("doublemapper") ||
+        !map_named("/System.Runtime.dll") || nice(10) < 0 ||
         bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, 16) < 0)
         return 1;
     for (volatile unsigned long spins = 0;; spins++)

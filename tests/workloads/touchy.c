@@ -81,7 +81,8 @@ static void count_wakeups(void)
     sigaddset(&alarm, SIGALRM);
     sigprocmask(SIG_BLOCK, &alarm, NULL);
     signal(SIGALRM, on_signal);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 400}, {0, 400}}, NULL);
+    /* Out of step with the kernel's tick, or that might never find it at work. */
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 397}, {0, 397}}, NULL);
     for (; !ending; waits++) {
         struct epoll_event event;
         long before = received;

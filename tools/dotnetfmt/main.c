@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/notes.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "nettrace/print.h"
-#include "nettrace/summary.h"
+#include "runtime/dotnet/nettrace/print.h"
+#include "runtime/dotnet/nettrace/summary.h"
 
 static const struct cli cli = {
     .name = "dotnetfmt",

@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
-#include "cli/cli.h"
-#include "fleet.h"
-#include "target/session.h"
+#include "base/cli.h"
+#include "base/notes.h"
+#include "record/session.h"
+#include "runtime/dotnet/events/tracings.h"
+#include "runtime/launch/settings.h"
 
 #define SCAN_INTERVAL (250 * NS_PER_MS)
 #define STARTUP_SCAN_INTERVAL (10 * NS_PER_MS)
@@ -18,6 +20,8 @@ enum {
     OPTION_PRINT,
     OPTION_OPTIONAL,
     OPTION_ENVIRONMENT,
+    OPTION_UNLESS_SET,
+    OPTION_EXPLAIN,
     OPTION_SETS,
 };
 
@@ -37,6 +41,8 @@ static const struct cli cli = {
             "  --optional           with --folder, pass over processes that cannot be traced\n"
             "  --environment        with --folder, only print the variables that make a new\n"
             "                       process write its events there\n"
+            "  --unless-set         with that, fail if ours ask for another file already\n"
+            "  --explain            only say why a recording may have got no events\n"
             "\n"
             "Targets (with none, every process in sight):\n" TARGET_HELP "\n"
             "example:\n"
@@ -50,6 +56,8 @@ static const struct cli cli = {
             {"print", no_argument, NULL, OPTION_PRINT},
             {"optional", no_argument, NULL, OPTION_OPTIONAL},
             {"environment", no_argument, NULL, OPTION_ENVIRONMENT},
+            {"unless-set", no_argument, NULL, OPTION_UNLESS_SET},
+            {"explain", no_argument, NULL, OPTION_EXPLAIN},
             {"sets", no_argument, NULL, OPTION_SETS},
             {0},
         },
@@ -58,9 +66,11 @@ static const struct cli cli = {
 struct request {
     struct target target;
     struct providers providers;
-    struct fleet fleet;
+    struct tracings tracings;
     u64 duration_ns;
     bool environment;
+    bool unless_set;
+    bool explain;
     bool sets;
 };
 
@@ -73,38 +83,40 @@ static void take_option(struct request *request, int option)
     else if (option == OPTION_SECONDS)
         request->duration_ns = cli_seconds();
     else if (option == OPTION_FOLDER)
-        request->fleet.folder = optarg;
+        request->tracings.folder = optarg;
     else if (option >= TARGET_OPTION_PID)
         status = target_option(&request->target, option, optarg, &err);
     if (status < 0)
         cli_misuse("%s", err.text);
-    request->fleet.as_text |= option == OPTION_PRINT;
-    request->fleet.optional |= option == OPTION_OPTIONAL;
+    request->tracings.as_text |= option == OPTION_PRINT;
+    request->tracings.optional |= option == OPTION_OPTIONAL;
     request->environment |= option == OPTION_ENVIRONMENT;
+    request->unless_set |= option == OPTION_UNLESS_SET;
+    request->explain |= option == OPTION_EXPLAIN;
     request->sets |= option == OPTION_SETS;
 }
 
 static void check_request(struct request *request)
 {
-    const struct fleet *fleet = &request->fleet;
+    const struct tracings *tracings = &request->tracings;
     if (!request->providers.count && !request->providers.own_sources)
-        providers_parse(&request->providers, fleet->as_text ? "sources" : "default", NULL);
-    request->providers.rundown &= !fleet->as_text;
-    if (fleet->folder && fleet->as_text)
+        providers_parse(&request->providers, tracings->as_text ? "sources" : "default", NULL);
+    request->providers.rundown &= !tracings->as_text;
+    if (tracings->folder && tracings->as_text)
         cli_misuse("--folder and --print exclude each other");
-    if (!fleet->folder && (request->environment || fleet->optional))
+    if (!tracings->folder && (request->environment || tracings->optional))
         cli_misuse("--environment and --optional need --folder");
-    if (fleet->folder || fleet->as_text || request->sets)
+    if (tracings->folder || tracings->as_text || request->sets || request->explain)
         return;
     if (request->target.kind != TARGET_PIDS || request->target.pids.count != 1)
         cli_misuse("a nettrace holds one process: give one --pid, or use --folder");
     cli_refuse_terminal();
 }
 
-static int no_process(const struct fleet *fleet, struct error *err)
+static int no_process(const struct tracings *tracings, struct error *err)
 {
-    if (fleet->refusal_rank) {
-        *err = fleet->refusal;
+    if (tracings->refusal_rank) {
+        *err = tracings->refusal;
         return -ESRCH;
     }
     fail(err, ESRCH, "no .NET events to record: no running .NET process is in sight");
@@ -113,30 +125,31 @@ static int no_process(const struct fleet *fleet, struct error *err)
 }
 
 /* A folder can wait for processes to come, unless they were named. */
-static int attach(struct fleet *fleet, struct session *session, struct error *err)
+static int attach(struct tracings *tracings, struct session *session, struct error *err)
 {
-    bool needs_one = !fleet->optional && (!fleet->folder || fleet->target->kind == TARGET_PIDS);
+    bool needs_one =
+        !tracings->optional && (!tracings->folder || tracings->target->kind == TARGET_PIDS);
     u64 deadline = monotonic_ns() + 3 * NS_PER_SECOND;
     int status;
-    while ((status = fleet_scan(fleet, false, err)) == 0 && needs_one && !fleet->count) {
+    while ((status = tracings_scan(tracings, false, err)) == 0 && needs_one && !tracings->count) {
         u64 now = monotonic_ns();
-        if (!fleet->waiting || now >= deadline ||
+        if (!tracings->waiting || now >= deadline ||
             session_wait(session, -1, now + STARTUP_SCAN_INTERVAL) != SESSION_RUNNING)
-            return no_process(fleet, err);
+            return no_process(tracings, err);
     }
     return status;
 }
 
-static int follow(struct fleet *fleet, struct session *session, struct error *err)
+static int follow(struct tracings *tracings, struct session *session, struct error *err)
 {
-    bool takes_many = fleet->folder || fleet->as_text;
+    bool takes_many = tracings->folder || tracings->as_text;
     int status = 0;
-    for (u64 next_scan = 0; status >= 0 && (takes_many || fleet->open_count);) {
+    for (u64 next_scan = 0; status >= 0 && (takes_many || tracings->open_count);) {
         if (monotonic_ns() >= next_scan) {
-            status = takes_many ? fleet_scan(fleet, true, err) : 0;
+            status = takes_many ? tracings_scan(tracings, true, err) : 0;
             next_scan = monotonic_ns() + SCAN_INTERVAL;
-        } else if (session_wait(session, fleet->poll_fd, next_scan) == SESSION_RUNNING) {
-            status = fleet_pump(fleet, 0, err);
+        } else if (session_wait(session, tracings->poll_fd, next_scan) == SESSION_RUNNING) {
+            status = tracings_pump(tracings, 0, err);
         } else {
             break;
         }
@@ -156,33 +169,53 @@ static void say_ready(void)
 static int record(struct request *request, struct error *err)
 {
     struct session session;
-    struct fleet *fleet = &request->fleet;
+    struct tracings *tracings = &request->tracings;
     session_begin(&session, &request->target);
     int status = target_resolve(&request->target, err);
-    if (status < 0 || (status = fleet_open(fleet, err)) < 0)
+    if (status < 0 || (status = tracings_open(tracings, err)) < 0)
         return status;
-    status = attach(fleet, &session, err);
-    if (status == 0 && fleet->folder)
+    status = attach(tracings, &session, err);
+    if (status == 0 && tracings->folder)
         say_ready();
     session_limit(&session, request->duration_ns);
     if (status == 0)
-        status = follow(fleet, &session, err);
-    int closed = fleet_close(fleet, status < 0 ? NULL : err);
+        status = follow(tracings, &session, err);
+    int closed = tracings_close(tracings, status < 0 ? NULL : err);
     return status < 0 ? status : closed;
+}
+
+static bool has_event_file(void)
+{
+    const char *value = launch_value("DOTNET_EnableEventPipe");
+    if (!*value)
+        value = launch_value("COMPlus_EnableEventPipe");
+    return *value && strcmp(value, "0") != 0;
+}
+
+static void explain_no_events(void)
+{
+    note_problem(
+        "dotnet-events",
+        "there are no .NET events: no .NET process ran, or its diagnostics are switched off",
+        "record a .NET process that is started without DOTNET_EnableDiagnostics=0");
 }
 
 static int print_environment(const struct request *request, struct error *err)
 {
     if (request->providers.own_sources)
         return fail(err, EINVAL, "the set 'sources' is found only in a process that runs");
-    providers_print_environment(&request->providers, request->fleet.folder);
+    if (request->unless_set && has_event_file())
+        return fail(err, EEXIST, "the environment asks for a file of events already");
+    if (strchr(request->tracings.folder, '\n'))
+        return fail(err, EINVAL, "a line cannot hold the name of that folder");
+    providers_print_environment(&request->providers, request->tracings.folder);
     return 0;
 }
 
 TOOL_MAIN(dotnetrec)
 {
     struct request request = {
-        .fleet = {.target = &request.target, .providers = &request.providers}};
+        .tracings = {.target = &request.target, .providers = &request.providers}};
     for (int option; (option = cli_next(&cli, argc, argv)) != -1;)
         take_option(&request, option);
     if (optind < argc)
@@ -193,6 +226,8 @@ TOOL_MAIN(dotnetrec)
     int status = 0;
     if (request.sets)
         providers_print_sets();
+    else if (request.explain)
+        explain_no_events();
     else
         status = request.environment ? print_environment(&request, &err) : record(&request, &err);
     if (status < 0 && status != -EPIPE)

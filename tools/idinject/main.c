@@ -1,27 +1,28 @@
 /* idinject: stamps build-ids on a stream's mappings, and keeps their symbols in the store. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/notes.h"
-#include "cli/cli.h"
-#include "procfs/root.h"
-#include "stamp.h"
+#include "runtime/elf.h"
+#include "symbols/capture/stamp.h"
 
 enum {
     OPTION_STORE = 1,
     OPTION_ROOT,
     OPTION_PID,
     OPTION_IDS_ONLY,
+    OPTION_MAX_STORE,
 };
 
 static const struct cli cli = {
     .name = "idinject",
     .help =
-        "usage: idinject [--store DIR] [--root DIR | --pid PID] [--ids-only] [FILE]\n"
+        "usage: idinject [--store DIR] [--root DIR | --pid PID] [--ids-only] [--max-store SIZE]\n"
+        "                [FILE]\n"
         "Stamp a build-id on each mapping in a perf stream, and keep its symbols in the store,\n"
         "so that the names outlive the process, its container and its files.\n"
         "\n"
@@ -29,6 +30,9 @@ static const struct cli cli = {
         "  --root DIR    look for the files under DIR, and not in each process's own root\n"
         "  --pid PID     look for the files in the root of this running process\n"
         "  --ids-only    stamp the ids, and keep no symbols\n"
+        "  --max-store SIZE\n"
+        "                add at most this much to the store, packed; names come before unwind "
+        "data\n"
         "\n"
         "example:\n"
         "  perf record -o - -g --no-buffering -p 4242 | idinject | jitmapmerge | stackfmt\n",
@@ -38,6 +42,7 @@ static const struct cli cli = {
             {"root", required_argument, NULL, OPTION_ROOT},
             {"pid", required_argument, NULL, OPTION_PID},
             {"ids-only", no_argument, NULL, OPTION_IDS_ONLY},
+            {"max-store", required_argument, NULL, OPTION_MAX_STORE},
             {0},
         },
 };
@@ -47,6 +52,7 @@ struct request {
     const char *root;
     pid_t pid;
     bool ids_only;
+    u64 max_store; /* 0 for no limit */
     const char *input;
 };
 
@@ -60,6 +66,8 @@ static struct request parse_request(int argc, char **argv)
             request.root = optarg;
         else if (option == OPTION_PID)
             request.pid = (pid_t)cli_number(1, INT_MAX);
+        else if (option == OPTION_MAX_STORE)
+            request.max_store = cli_size();
         else
             request.ids_only = true;
     }
@@ -70,15 +78,14 @@ static struct request parse_request(int argc, char **argv)
     return request;
 }
 
-static int open_given_root(const struct request *request, int *root, struct error *err)
+static int open_given_root(const struct request *request, struct gate **root, struct error *err)
 {
-    *root = -1;
-    if (request->root && (*root = open(request->root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if (request->root && !(*root = gate_open_root(request->root, NULL)))
         return fail_errno(err, "cannot open the root '%s'", request->root);
-    if (!request->pid || (*root = proc_root(request->pid)) >= 0)
+    if (!request->pid || gate_root(*root = gate_open(request->pid)) >= 0)
         return 0;
     int status = fail_errno(err, "cannot open the root of process %d", request->pid);
-    error_fix(err, *root == -EACCES || *root == -EPERM
+    error_fix(err, status == -EACCES || status == -EPERM
                        ? "run as that process's user, or as root"
                        : "give a running process of the container, or its files with --root DIR");
     return status;
@@ -102,11 +109,11 @@ static int run(const struct request *request, struct reader *reader, struct stam
     struct writer *writer = writer_pipe(STDOUT_FILENO);
     cli_drain_on_interrupt(reader_fd(reader));
     reader_flush_before_waiting(reader, writer);
-    options->keeper = request->ids_only ? NULL : keeper_new(options->store);
+    options->copier = request->ids_only ? NULL : copier_new(options->store, request->max_store);
 
     int status = stamp_stream(reader, writer, options, &err);
     status = writer_finish(writer, status, &err) < 0 ? msg_report(&err) : 0;
-    if (options->keeper && keeper_finish(options->keeper, &err) < 0)
+    if (options->copier && copier_finish(options->copier, &err) < 0)
         status |= report_store_failure(&err);
     return status;
 }
@@ -119,6 +126,7 @@ TOOL_MAIN(idinject)
     struct stamp_options options = {.store = store, .pid = request.pid};
     struct reader *reader = NULL;
     signal(SIGXFSZ, SIG_IGN);
+    runtime_add_elf_readers();
 
     int status;
     if (open_given_root(&request, &options.root, &err) < 0 ||
@@ -128,6 +136,7 @@ TOOL_MAIN(idinject)
     else
         status = run(&request, reader, &options);
     reader_close(reader);
+    gate_close(options.root);
     free(store);
     return status;
 }

@@ -6,14 +6,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "filter.h"
-#include "store/store.h"
+#include "base/cli.h"
+#include "runtime/merge/filter.h"
+#include "symbols/store/store.h"
 
 enum {
     OPTION_STORE = 1,
     OPTION_CAPTURE,
     OPTION_RESOLVE,
+    OPTION_NEWEST,
     OPTION_JIT,
     OPTION_ROOT,
     OPTION_LAUNCHED,
@@ -29,6 +30,7 @@ static const struct cli cli = {
             "  --store DIR      where names are kept (default: $PERFPIPE_STORE, or your cache)\n"
             "  --capture        only copy the logs to the store, and pass the stream on as it is\n"
             "  --resolve        only add the names that an earlier --capture kept\n"
+            "  --newest         with --resolve: the newest that the store has is of this stream\n"
             "  --jit PID=FILE   use this log for that process, and look for no other\n"
             "  --root DIR       look for logs under DIR, and not through /proc\n"
             "  --launched LIST  remove these runtimes' logs, of processes that ended unseen\n"
@@ -41,6 +43,7 @@ static const struct cli cli = {
             {"store", required_argument, NULL, OPTION_STORE},
             {"capture", no_argument, NULL, OPTION_CAPTURE},
             {"resolve", no_argument, NULL, OPTION_RESOLVE},
+            {"newest", no_argument, NULL, OPTION_NEWEST},
             {"jit", required_argument, NULL, OPTION_JIT},
             {"root", required_argument, NULL, OPTION_ROOT},
             {"launched", required_argument, NULL, OPTION_LAUNCHED},
@@ -118,6 +121,8 @@ TOOL_MAIN(jitmapmerge)
             options.capture = true;
         else if (option == OPTION_RESOLVE)
             options.resolve = true;
+        else if (option == OPTION_NEWEST)
+            options.takes_newest = true;
         else if (option == OPTION_JIT)
             given[options.given_count++] = parse_given(optarg);
         else if (option == OPTION_ROOT)
@@ -129,6 +134,8 @@ TOOL_MAIN(jitmapmerge)
     }
     if (options.capture && options.resolve)
         cli_misuse("give --capture or --resolve, or neither for both");
+    if (options.takes_newest && !options.resolve)
+        cli_misuse("--newest goes with --resolve");
     if (list) {
         if (options.capture || options.resolve || options.given_count || options.root)
             cli_misuse("--list takes only files");

@@ -2,16 +2,20 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/cli.h"
 #include "base/notes.h"
-#include "cli/cli.h"
-#include "pmu/host.h"
-#include "sampler/waits.h"
-#include "tally.h"
+#include "record/bpf/tally.h"
+#include "record/builtin/waits.h"
+#include "record/pmu/host.h"
+#include "runtime/script/carry.h"
 
 enum {
     OPTION_PROBE = 1,
     SINGLE_WAITS_A_TICK = 200,
     SITES_A_SECOND = 64,
+    LOCK_SHOTS_A_TICK = 160,
+    LOCK_SHIFT_LEAST = 20, /* a millisecond */
+    LOCK_SHIFT_MOST = 28,
 };
 
 #define SITES_INTERVAL_MIN (250 * NS_PER_MS)
@@ -25,9 +29,10 @@ static const struct cli cli = {
             "\n"
             "Targets (with none, every process in sight):\n" TARGET_HELP "\n"
             "Options:\n"
-            "  --duration SECONDS   stop after this long\n"
+            "  --duration DURATION  stop after this long: 30, 500ms, 2m\n"
             "  --stacks MODE        fp: frame pointers; dwarf: a snapshot for stackwalk;\n"
             "                       auto: both (the default)\n"
+            "  --locks              only waits on futexes, and who ended them, for locktime\n"
             "  --probe              record nothing: exit 0 if it would work, or else print\n"
             "                       CODE, CAUSE and FIX between tabs, and exit 1\n"
             "  --rate HZ, --event EVENT\n"
@@ -40,6 +45,7 @@ static const struct cli cli = {
             TARGET_OPTIONS,
             OPTION_DURATION,
             OPTION_STACKS,
+            OPTION_LOCKS,
             OPTION_RATE,
             OPTION_EVENT,
             {"probe", no_argument, NULL, OPTION_PROBE},
@@ -55,6 +61,7 @@ struct recording {
     u64 next_listing;
     u64 endings;
     u64 lost;
+    u64 shots;
 };
 
 /* Gets as far as can be without writing. Returns NULL, or a word for why it cannot record. */
@@ -63,18 +70,33 @@ static const char *prepare(struct recording *recording, const struct recorder_op
 {
     struct tally *tally = &recording->tally;
     const char *code = NULL;
-    tally_init(tally, &recording->session.outlet.bytes, options->stacks);
-    tally->program =
-        program_load(&options->target, options->stacks != STACKS_FP, &tally->reader, &code, err);
+    tally_init(tally, &recording->session.outlet.bytes, options);
+    tally->program = program_load(&options->target, options->stacks != STACKS_FP, options->locks,
+                                  &tally->reader, &code, err);
     if (!tally->program)
         return code;
+    program_controls(tally->program)->shift = LOCK_SHIFT_LEAST;
     tally->sampler = sampler_new(&recording->session);
     size_t ring_size = 1 << 20;
     if (sampler_map_rings(tally->sampler, 0, &ring_size, err) < 0)
         return "no-perf-events";
+    if (program_scripts(tally->program))
+        script_mark_attr(&tally->attr);
+    sampler_use_tables(tally->sampler, program_scripts(tally->program));
     sampler_describe(tally->sampler, &tally->attr, EVENT_BLOCKED);
     sampler_watch(tally->sampler, program_fd(tally->program));
     return NULL;
+}
+
+/* Samples waits for locks half or twice as often, so that the later stages keep up. */
+static void pace_locks(struct recording *recording, struct wait_controls *controls)
+{
+    u64 shots = recording->tally.shots - recording->shots;
+    recording->shots += shots;
+    if (shots > LOCK_SHOTS_A_TICK || outlet_is_congested(&recording->session.outlet))
+        controls->shift += controls->shift < LOCK_SHIFT_MOST;
+    else if (shots < LOCK_SHOTS_A_TICK / 4)
+        controls->shift -= controls->shift > LOCK_SHIFT_LEAST;
 }
 
 static int gather(struct recording *recording, struct error *err)
@@ -85,9 +107,12 @@ static int gather(struct recording *recording, struct error *err)
     if (now >= recording->next_credit) {
         controls->credit =
             outlet_is_congested(&recording->session.outlet) ? 0 : SINGLE_WAITS_A_TICK;
+        pace_locks(recording, controls);
         recording->next_credit = now + SESSION_TICK;
     }
-    sampler_drain(tally->sampler);
+    int status = sampler_drain(tally->sampler, err);
+    if (status < 0)
+        return status;
     program_read_ring(tally->program);
     u64 lost = controls->lost;
     sampler_add_lost(tally->sampler, lost - recording->lost);
@@ -96,7 +121,6 @@ static int gather(struct recording *recording, struct error *err)
     if (outlet_is_congested(&recording->session.outlet) && !tally->stopping)
         return 0;
 
-    int status = 0;
     if (now >= recording->next_listing || tally->stopping) {
         status = tally_open_waits(tally, err);
         recording->next_listing = now + waits_slice(tally->open_bytes);

@@ -3,13 +3,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/file.h"
-#include "cli/cli.h"
-#include "perfio/outlet.h"
-#include "perfio/reader.h"
-#include "perfio/sample.h"
-#include "perfio/sideband.h"
-#include "target/session.h"
+#include "record/perf/selection.h"
+#include "record/session.h"
+#include "stream/outlet.h"
+#include "stream/reader.h"
+#include "stream/sample.h"
+#include "stream/sideband.h"
 
 enum {
     BATCH_MS = 20, /* without this, each sample would wake every later stage */
@@ -19,17 +20,25 @@ enum {
 
 static const struct cli cli = {
     .name = "perfdrain",
-    .options = (const struct option[]){{0}},
-    .help = "usage: perfdrain [FILE]\n"
-            "Read a live perf stream as fast as it comes, and hold what the next stage cannot\n"
-            "take yet. Past 32 MB drop samples, count them as lost, and keep every other record.\n"
-            "\n"
-            "example:\n"
-            "  perf record -o - -g --no-buffering -p 4242 | perfdrain | idinject | stackfmt\n",
+    .options =
+        (const struct option[]){{"process", required_argument, NULL, TARGET_OPTION_PROCESS},
+                                {"no-children", no_argument, NULL, TARGET_OPTION_NO_CHILDREN},
+                                {0}},
+    .help =
+        "usage: perfdrain [OPTION]... [FILE]\n"
+        "Read a live perf stream as fast as it comes, and hold what the next stage cannot\n"
+        "take yet. Past 32 MB drop samples, count them as lost, and keep every other record.\n"
+        "\n"
+        "  --process NAME,...   keep only these processes and their descendants; later ones join\n"
+        "  --no-children        leave the descendants out\n"
+        "\n"
+        "example:\n"
+        "  perf record -o - -g --no-buffering -p 4242 | perfdrain | idinject | stackfmt\n",
 };
 
 struct drain {
     struct outlet outlet;
+    struct selection selection;
     bool live;
     bool urgent; /* a mapping is held, whose process may soon be gone */
     u64 released_at;
@@ -77,6 +86,9 @@ static void take(struct drain *drain, const struct record *record)
 {
     struct outlet *outlet = &drain->outlet;
     bool ends_round = record->type == RECORD_FINISHED_ROUND;
+    if (drain->selection.members.target->named &&
+        !selection_keeps(&drain->selection, record, &outlet->bytes))
+        return;
     if (ends_round)
         report_dropped(drain);
     if (record->type == PERF_RECORD_SAMPLE)
@@ -95,7 +107,7 @@ static void take(struct drain *drain, const struct record *record)
 static void wait_for_room(struct drain *drain)
 {
     struct outlet *outlet = &drain->outlet;
-    size_t most = drain->live ? 2 * OUTLET_BACKLOG_LIMIT : 2 * BATCH_SIZE;
+    size_t most = drain->live ? 2 * backlog_limit(OUTLET_BACKLOG_LIMIT) : 2 * BATCH_SIZE;
     while (outlet_backlog(outlet) > most && !outlet->error) {
         poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
         release(drain);
@@ -128,19 +140,24 @@ static int pass_on(struct drain *drain, struct reader *reader, struct error *err
 
 TOOL_MAIN(perfdrain)
 {
-    while (cli_next(&cli, argc, argv) != -1)
-        continue;
+    struct target target = {0};
+    struct error err;
+    for (int option; (option = cli_next(&cli, argc, argv)) != -1;)
+        if (target_option(&target, option, optarg, &err) < 0)
+            cli_misuse("%s", err.text);
     const char *path = cli_input(argc, argv);
     cli_refuse_terminal();
 
-    struct error err;
     struct reader *reader = reader_open(path, &err);
     if (!reader)
         return msg_report(&err);
     cli_drain_on_interrupt(reader_fd(reader));
     deepen_pipe(reader_fd(reader));
     session_hurry();
-    int status = pass_on(&(struct drain){0}, reader, &err);
+    struct drain drain = {.selection.members.target = &target};
+    int status = pass_on(&drain, reader, &err);
+    selection_free(&drain.selection);
+    target_free(&target);
     reader_close(reader);
     return status < 0 ? msg_report(&err) : 0;
 }

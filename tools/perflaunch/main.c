@@ -1,5 +1,6 @@
 /* perflaunch: starts a command as the user would have, but ready to be profiled. */
 #include <errno.h>
+#include <grp.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,22 +9,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "procfs/procfs.h"
-#include "settings.h"
+#include "os/procfs.h"
+#include "runtime/launch/settings.h"
 
 enum {
     OPTION_HOLD = 1,
     OPTION_IGNORE,
     OPTION_ENVIRONMENT_OF,
     OPTION_KEEP,
+    OPTION_SET,
     OPTION_NO_SYMBOLS,
     OPTION_SESSION,
+    OPTION_AS_OWNER_OF,
     OPTION_CHECK,
     OPTION_IGNORED,
     LAST_SIGNAL = 31,
+    NO_GROUP = 65534,
 };
 
 static const struct cli cli = {
@@ -35,8 +39,10 @@ static const struct cli cli = {
             "  --ignore MASK          ignore these signals, and give the rest their defaults\n"
             "  --environment-of PID   use the environment that PID started with\n"
             "  --keep PREFIX          but keep our variables that begin so; give it first\n"
+            "  --set LINES            then set a NAME=VALUE from each line\n"
             "  --no-symbols           add no settings\n"
             "  --session              run it in a session of its own\n"
+            "  --as-owner-of PATH     run it as the user and group that own PATH\n"
             "  --check                only say whether COMMAND can be run\n"
             "  --ignored              only print the MASK of signals that are ignored now\n"
             "\n"
@@ -49,8 +55,10 @@ static const struct cli cli = {
             {"ignore", required_argument, NULL, OPTION_IGNORE},
             {"environment-of", required_argument, NULL, OPTION_ENVIRONMENT_OF},
             {"keep", required_argument, NULL, OPTION_KEEP},
+            {"set", required_argument, NULL, OPTION_SET},
             {"no-symbols", no_argument, NULL, OPTION_NO_SYMBOLS},
             {"session", no_argument, NULL, OPTION_SESSION},
+            {"as-owner-of", required_argument, NULL, OPTION_AS_OWNER_OF},
             {"check", no_argument, NULL, OPTION_CHECK},
             {"ignored", no_argument, NULL, OPTION_IGNORED},
             {0},
@@ -94,6 +102,16 @@ static void take_environment(pid_t pid, const char *keep)
             putenv(*own);
 }
 
+static void set_variables(char *lines)
+{
+    for (char *line; (line = strsep(&lines, "\n"));) {
+        if (*line && (*line == '=' || !strchr(line, '=')))
+            cli_misuse("option '--set' takes NAME=VALUE, not '%s'", line);
+        if (*line)
+            putenv(line);
+    }
+}
+
 static int runnable(const char *path)
 {
     struct stat status;
@@ -130,6 +148,18 @@ static void report(const char *command, int code)
                                  : "give a program that you may execute");
 }
 
+static int become_owner_of(const char *path, struct error *err)
+{
+    struct stat file;
+    if (stat(path, &file) < 0)
+        return fail_errno(err, "cannot find the owner of '%s'", path);
+    /* Root's group would give that user more than they have. */
+    gid_t group = file.st_uid && !file.st_gid ? NO_GROUP : file.st_gid;
+    if (setgroups(0, NULL) < 0 || setgid(group) < 0 || setuid(file.st_uid) < 0)
+        return fail_errno(err, "cannot become the owner of '%s'", path);
+    return 0;
+}
+
 /* Returns once released. If the parent dies first, so does this, and the command never runs. */
 static void hold(int fd)
 {
@@ -159,6 +189,7 @@ TOOL_MAIN(perflaunch)
     bool symbols = true;
     bool check = false;
     const char *keep = NULL;
+    const char *owned = NULL;
 
     for (int option; (option = cli_next(&cli, argc, argv)) != -1;) {
         if (option == OPTION_HOLD)
@@ -169,10 +200,14 @@ TOOL_MAIN(perflaunch)
             take_environment((pid_t)cli_number(1, INT_MAX), keep);
         else if (option == OPTION_KEEP)
             keep = optarg;
+        else if (option == OPTION_SET)
+            set_variables(optarg);
         else if (option == OPTION_NO_SYMBOLS)
             symbols = false;
         else if (option == OPTION_SESSION)
             setsid();
+        else if (option == OPTION_AS_OWNER_OF)
+            owned = optarg;
         else if (option == OPTION_CHECK)
             check = true;
         else
@@ -182,6 +217,9 @@ TOOL_MAIN(perflaunch)
         cli_misuse("no command given");
     char **command = argv + optind;
 
+    struct error err;
+    if (owned && become_owner_of(owned, &err) < 0)
+        return msg_report(&err);
     if (check) {
         int code = find_command(*command);
         if (code)
@@ -189,7 +227,7 @@ TOOL_MAIN(perflaunch)
         return code != 0;
     }
     if (symbols)
-        perflaunch_add_settings(hold_fd >= 0);
+        launch_add_settings(*command, hold_fd >= 0);
     if (hold_fd >= 0)
         hold(hold_fd);
     execvp(*command, command);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/base.h"
-#include "cli/cli.h"
+#include "base/cli.h"
 #include "tool_list.h"
 
 #define DECLARE(name) int name##_main(int argc, char **argv);

@@ -1,8 +1,8 @@
 /* perfrec: records with perf_event_open, and writes perf's pipe stream. */
 #include <stdlib.h>
 
-#include "cli/cli.h"
-#include "events.h"
+#include "base/cli.h"
+#include "record/builtin/events.h"
 
 static const struct cli cli = {
     .name = "perfrec",
@@ -11,7 +11,7 @@ static const struct cli cli = {
             "\n"
             "Targets (with none, every process in sight):\n" TARGET_HELP "\n"
             "Options:\n"
-            "  --duration SECONDS   stop after this long\n"
+            "  --duration DURATION  stop after this long: 30, 500ms, 2m\n"
             "  --rate HZ            samples a second (1000)\n"
             "  --event EVENT        what to sample (cycles where it works, else cpu-clock)\n"
             "  --stacks MODE        fp: frame pointers; dwarf: a snapshot for stackwalk;\n"
@@ -19,6 +19,8 @@ static const struct cli cli = {
             "  --thread-time        also record context switches, for waittime\n"
             "  --off-cpu            record only those\n"
             "  --buffer-size SIZE   each CPU's ring, from 64k to 1G\n"
+            "  --snapshot-size SIZE the stack that a sample carries, from 512 to 32k\n"
+            "  --snapshot-diffs     write only what has changed in a stack, for stackwalk alone\n"
             "\n"
             "example:\n"
             "  perfrec --pid 1234 --duration 5 | idinject | stackwalk | stackfmt\n",
@@ -32,20 +34,23 @@ static const struct cli cli = {
             OPTION_THREAD_TIME,
             OPTION_OFF_CPU,
             OPTION_BUFFER_SIZE,
+            OPTION_SNAPSHOT_SIZE,
+            OPTION_SNAPSHOT_DIFFS,
             {0},
         },
 };
 
 static int start(struct sampler *sampler, const struct recorder_options *options,
-                 struct perfrec_events *events, struct error *err)
+                 struct perfrec_events *events, size_t *ring_size, struct error *err)
 {
-    size_t ring_size = options->buffer_size ? options->buffer_size
-                                            : recorder_ring_size(sampler_cpu_count(sampler));
-    int status = sampler_map_rings(sampler, events->count, &ring_size, err);
-    if (status == 0 && ring_size < options->buffer_size)
-        msg_note("the mlock limit allows a ring of only %zu KiB a CPU", ring_size / 1024);
+    *ring_size = options->buffer_size
+                     ? options->buffer_size
+                     : perfrec_ring_size(sampler_cpu_count(sampler), events->count);
+    int status = sampler_map_rings(sampler, events->count, ring_size, err);
+    if (status == 0 && *ring_size < options->buffer_size)
+        msg_note("the mlock limit allows a ring of only %zu KiB a CPU", *ring_size / 1024);
     if (status == 0) {
-        perfrec_ask_for_stacks(events, options->stacks, ring_size);
+        perfrec_ask_for_stacks(events, options, *ring_size);
         for (size_t i = 0; i < events->count; i++)
             sampler_add(sampler, &events->items[i]);
         status = sampler_start(sampler, events->with_kernel, err);
@@ -58,21 +63,37 @@ static int start(struct sampler *sampler, const struct recorder_options *options
     return status;
 }
 
+static int run(struct session *session, struct sampler *sampler, struct perfrec_events *events,
+               size_t ring_size, struct error *err)
+{
+    unsigned steps = 0;
+    int status;
+    do {
+        bool changed = false;
+        for (; steps < session_give_way_steps(); steps++)
+            changed |= perfrec_give_way(events, &ring_size);
+        status = changed ? sampler_reopen(sampler, ring_size, err) : sampler_drain(sampler, err);
+        session_publish(session);
+    } while (status == 0 && session_wait(session, sampler_fd(sampler),
+                                         monotonic_ns() + 2 * SESSION_TICK) == SESSION_RUNNING);
+    return status;
+}
+
 static int record(struct session *session, const struct recorder_options *options,
                   struct perfrec_events *events, struct error *err)
 {
     struct sampler *sampler = sampler_new(session);
-    int status = start(sampler, options, events, err);
+    if (options->snapshot_diffs)
+        sampler_write_diffs(sampler);
+    size_t ring_size;
+    int status = start(sampler, options, events, &ring_size, err);
     if (status == 0) {
         session_limit(session, options->duration_ns);
-        do {
-            sampler_drain(sampler);
-            session_publish(session);
-        } while (session_wait(session, sampler_fd(sampler), monotonic_ns() + 2 * SESSION_TICK) ==
-                 SESSION_RUNNING);
+        status = run(session, sampler, events, ring_size, err);
         sampler_stop(sampler);
         session_round(session);
-        status = outlet_close(&session->outlet, err);
+        int closed = outlet_close(&session->outlet, status < 0 ? NULL : err);
+        status = status < 0 ? status : closed;
     }
     sampler_free(sampler);
     return status;

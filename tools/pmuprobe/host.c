@@ -1,5 +1,5 @@
 /* `pmuprobe host`: what this process may measure, as lines of AREA, STATUS, TEXT and FIX. */
-#include "pmu/host.h"
+#include "record/pmu/host.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -8,11 +8,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "pmu/files.h"
+#include "os/kernel.h"
+#include "os/procfs.h"
 #include "pmuprobe.h"
-
-/* The first symbols can be per-CPU offsets, which are small or zero for any reader. */
-#define SYMBOLS_LOOKED_AT 5000
+#include "record/pmu/access.h"
 
 static void print_finding(const char *area, const char *status, const char *text, const char *fix)
 {
@@ -35,7 +34,7 @@ static void describe_system(void)
     uname(&system);
     char *text = xformat("Linux %s %s%s, uid %u%s%s%s", system.release, system.machine,
                          host_is_virtual() ? " (virtual)" : "", geteuid(), places[host_place()],
-                         host_in_user_namespace() ? ", in a user namespace" : "",
+                         proc_in_user_namespace() ? ", in a user namespace" : "",
                          host_has_seccomp_filter() ? ", under a seccomp filter" : "");
     print_finding("system", "ok", text, "");
     free(text);
@@ -67,12 +66,12 @@ static void check_target(const struct target *target)
     enum pmu_status status = PMU_OK;
     bool as_owner;
     if (target->kind != TARGET_PIDS) {
-        print_status("whole-cpus", pmuprobe_try_whole_cpu(&why), &why,
+        print_status("whole-cpus", pmu_try_whole_cpu(&why), &why,
                      "every process and cgroup can be sampled");
         return;
     }
     for (size_t i = 0; status == PMU_OK && i < target->pids.count; i++) {
-        status = pmuprobe_try_process(target->pids.items[i], &as_owner, &why);
+        status = pmu_try_process(target->pids.items[i], &as_owner, &why);
         status = as_owner ? PMU_OK : status;
     }
     print_status("target", status, &why, "it can be sampled");
@@ -86,33 +85,17 @@ static void check_ring(u64 size)
         print_status("buffers", pmu_explain_mmap(size, EPERM, &why), &why, "");
 }
 
-/* 1 if an address shows, 0 if they are hidden, -1 if there is no list. */
-static int kernel_addresses_show(void)
-{
-    FILE *symbols = fopen("/proc/kallsyms", "re");
-    char line[1024];
-    int shown = -1;
-    for (int i = 0; symbols && shown < 1 && i < SYMBOLS_LOOKED_AT; i++) {
-        if (!fgets(line, sizeof line, symbols))
-            break;
-        shown = strtoull(line, NULL, 16) != 0;
-    }
-    if (symbols)
-        fclose(symbols);
-    return shown;
-}
-
 static void check_kernel_symbols(void)
 {
-    int shown = kernel_addresses_show();
-    long level = pmu_sysctl("kptr_restrict", 0);
-    bool may_see = host_has_capability(CAP_SYSLOG) && !host_in_user_namespace();
+    enum kernel_addresses addresses = kernel_addresses();
+    long level = kernel_sysctl("kptr_restrict", 0);
+    bool may_see = host_has_capability(CAP_SYSLOG) && !proc_in_user_namespace();
     struct error why;
-    if (shown > 0) {
+    if (addresses == KERNEL_ADDRESSES_SHOWN) {
         print_finding("kernel-symbols", "ok", "/proc/kallsyms shows addresses", "");
         return;
     }
-    if (shown < 0) {
+    if (addresses == KERNEL_ADDRESSES_MISSING) {
         fail(&why, ENOENT, "/proc/kallsyms is missing or masked, so kernel frames have no names");
         error_fix(&why, "record from the host, on a kernel built with CONFIG_KALLSYMS");
     } else if (level > 1) {

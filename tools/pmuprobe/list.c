@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "pmu/catalog.h"
-#include "pmu/sysfs.h"
 #include "pmuprobe.h"
+#include "record/pmu/catalog.h"
+#include "record/pmu/sysfs.h"
 
 /* The kernel takes tens of milliseconds to close a tracepoint, and there are thousands. */
 #define TRACEPOINTS_TRIED 16

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "base/cli.h"
 #include "pmuprobe.h"
 
 /* What perf maps on each CPU unless it is told otherwise. */

@@ -3,9 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "pmu/open.h"
 #include "pmuprobe.h"
-#include "procfs/identity.h"
+#include "record/pmu/access.h"
 
 static void print_line(const char *key, const char *value, enum pmu_status status,
                        const struct error *why)
@@ -15,43 +14,16 @@ static void print_line(const char *key, const char *value, enum pmu_status statu
     pmuprobe_print_cells(cells, COUNT_OF(cells));
 }
 
-static bool opens_as_owner(const struct perf_event_attr *attr, pid_t pid)
-{
-    struct identity own;
-    if (identity_assume(pid, IDENTITY_WHOLE, &own) <= 0)
-        return false;
-    bool opens = pmu_try_open(attr, pid, -1) == 0;
-    identity_restore(&own);
-    return opens;
-}
-
-/* Permission does not depend on the event, so here the cheapest one asks. */
-enum pmu_status pmuprobe_try_whole_cpu(struct error *why)
-{
-    struct perf_event_attr attr = pmu_modest_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-    int cpu = MAX(sched_getcpu(), 0), error = pmu_try_open(&attr, -1, cpu);
-    return error ? pmu_explain_open(&attr, -1, cpu, error, why) : PMU_OK;
-}
-
-enum pmu_status pmuprobe_try_process(pid_t pid, bool *as_owner, struct error *why)
-{
-    struct perf_event_attr attr = pmu_modest_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-    int error = pmu_try_open(&attr, pid, -1);
-    bool refused = error == -EACCES || error == -EPERM;
-    *as_owner = refused && opens_as_owner(&attr, pid);
-    return refused ? pmu_explain_open(&attr, pid, -1, error, why) : PMU_OK;
-}
-
 static bool plan_target(const struct target *target)
 {
     struct error why;
-    enum pmu_status status = target->kind == TARGET_PIDS ? PMU_OK : pmuprobe_try_whole_cpu(&why);
+    enum pmu_status status = target->kind == TARGET_PIDS ? PMU_OK : pmu_try_whole_cpu(&why);
     if (status != PMU_OK)
         print_line("per-process", "-", status, &why);
     for (size_t i = 0; i < target->pids.count; i++) {
         char number[16];
         bool as_owner;
-        status = pmuprobe_try_process(target->pids.items[i], &as_owner, &why);
+        status = pmu_try_process(target->pids.items[i], &as_owner, &why);
         if (status == PMU_OK)
             continue;
         snprintf(number, sizeof number, "%d", target->pids.items[i]);

@@ -1,8 +1,8 @@
 /* What pmuprobe's verbs share. Each verb returns the exit status. */
 #pragma once
 
-#include "pmu/probe.h"
-#include "target/target.h"
+#include "os/target.h"
+#include "record/pmu/probe.h"
 
 struct pmuprobe_options {
     const char *root; /* NULL for this machine */
@@ -19,10 +19,6 @@ int pmuprobe_list(const struct pmuprobe_options *options);
 int pmuprobe_plan(const struct pmuprobe_options *options);
 int pmuprobe_host(const struct pmuprobe_options *options);
 int pmuprobe_watch(const struct pmuprobe_options *options);
-
-/* Whether events may be opened there. `*as_owner`: not by us, but once we become its user. */
-enum pmu_status pmuprobe_try_whole_cpu(struct error *why);
-enum pmu_status pmuprobe_try_process(pid_t pid, bool *as_owner, struct error *why);
 
 /* One tab-separated line on stdout. */
 void pmuprobe_print_cells(const char *const *cells, size_t count);

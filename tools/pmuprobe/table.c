@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "pmuprobe.h"
 
@@ -28,50 +29,48 @@ static void describe(struct buf *detail, const struct pmu_probe *probe, const ch
     add_remark(detail, "fix: ", probe->why.fix);
 }
 
-static void add_member(struct buf *out, const char *key, const char *value)
+static json_t *text_or_null(const char *text)
 {
-    buf_printf(out, "\"%s\": ", key);
-    if (value && *value)
-        text_json(out, value);
-    else
-        buf_puts(out, "null");
-    buf_puts(out, ", ");
+    return json_text(text && *text ? text : NULL);
 }
 
-static void add_json_part(struct buf *out, const struct pmu_part *part)
+static json_t *json_of_part(const struct pmu_part *part)
 {
-    buf_puts(out, "{");
-    add_member(out, "pmu", part->pmu);
-    buf_printf(out, "\"type\": %u, \"config\": \"0x%llx\", \"config1\": \"0x%llx\", \"cpus\": %s",
-               part->attr.type, part->attr.config, part->attr.config1,
-               part->some_cpus ? "[" : "null");
-    const char *comma = "";
-    for (int cpu = 0; part->some_cpus && cpu < CPU_SETSIZE; cpu++) {
-        if (CPU_ISSET(cpu, &part->cpus)) {
-            buf_printf(out, "%s%d", comma, cpu);
-            comma = ", ";
-        }
-    }
-    buf_puts(out, part->some_cpus ? "]}" : "}");
+    json_t *cpus = part->some_cpus ? json_array() : json_null();
+    for (int cpu = 0; part->some_cpus && cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &part->cpus))
+            json_array_append_new(cpus, json_integer(cpu));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "pmu", text_or_null(part->pmu), "type",
+                     json_count(part->attr.type), "config",
+                     json_sprintf("0x%llx", part->attr.config), "config1",
+                     json_sprintf("0x%llx", part->attr.config1), "cpus", cpus);
 }
 
-static void add_json(struct buf *out, const struct pmu_probe *probe)
+static void print_json(const char *name, const char *status, const char *detail,
+                       const struct pmu_probe *probe)
 {
     const struct pmu_event *event = &probe->event;
-    add_member(out, "encoding", event->encoding);
-    add_member(out, "cause", probe->why.text);
-    add_member(out, "fix", probe->why.fix);
-    add_member(out, "unit", event->unit);
-    buf_printf(out,
-               "\"scale\": %.17g, \"count_only\": %s, \"per_package\": %s, \"user_only\": %s, ",
-               event->encoding ? event->scale : 1, event->count_only ? "true" : "false",
-               event->per_package ? "true" : "false", probe->user_only ? "true" : "false");
-    buf_puts(out, "\"parts\": [");
-    for (size_t i = 0; i < event->part_count; i++) {
-        buf_puts(out, i ? ", " : "");
-        add_json_part(out, &event->parts[i]);
-    }
-    buf_puts(out, "]}");
+    const char *const texts[][2] = {{"name", name},
+                                    {"status", status},
+                                    {"detail", detail},
+                                    {"encoding", event->encoding},
+                                    {"cause", probe->why.text},
+                                    {"fix", probe->why.fix},
+                                    {"unit", event->unit}};
+    json_t *row = json_object(), *parts = json_array();
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        json_object_set_new(row, texts[i][0], text_or_null(texts[i][1]));
+    bool scaled = event->encoding && event->scale != 1;
+    json_object_set_new(row, "scale", scaled ? json_real(event->scale) : json_integer(1));
+    json_object_set_new(row, "count_only", json_boolean(event->count_only));
+    json_object_set_new(row, "per_package", json_boolean(event->per_package));
+    json_object_set_new(row, "user_only", json_boolean(probe->user_only));
+    for (size_t i = 0; i < event->part_count; i++)
+        json_array_append_new(parts, json_of_part(&event->parts[i]));
+    json_object_set_new(row, "parts", parts);
+    /* With all 17 digits: a scale is exact. */
+    json_dumpf(row, stdout, 0);
+    json_decref(row);
 }
 
 void pmuprobe_print_cells(const char *const *cells, size_t count)
@@ -88,15 +87,11 @@ void pmuprobe_print_cells(const char *const *cells, size_t count)
 void pmuprobe_row(struct pmuprobe_table *table, const char *name, const char *status,
                   const struct pmu_probe *probe, const char *description)
 {
-    struct buf detail = {0}, out = {0};
+    struct buf detail = {0};
     describe(&detail, probe, description);
     if (table->json) {
-        buf_puts(&out, table->rows ? ",\n  {" : "[\n  {");
-        add_member(&out, "name", name);
-        add_member(&out, "status", status);
-        add_member(&out, "detail", buf_cstr(&detail));
-        add_json(&out, probe);
-        fputs(buf_cstr(&out), stdout);
+        fputs(table->rows ? ",\n  " : "[\n  ", stdout);
+        print_json(name, status, buf_cstr(&detail), probe);
     } else {
         const char *encoding = probe->event.encoding;
         const char *cells[] = {name, status, encoding ? encoding : "-",
@@ -104,7 +99,6 @@ void pmuprobe_row(struct pmuprobe_table *table, const char *name, const char *st
         pmuprobe_print_cells(cells, COUNT_OF(cells));
     }
     table->rows++;
-    buf_free(&out);
     buf_free(&detail);
 }
 

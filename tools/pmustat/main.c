@@ -3,21 +3,22 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "cli/cli.h"
-#include "pmustat.h"
-#include "target/session.h"
+#include "base/cli.h"
+#include "record/count/pmustat.h"
+#include "record/session.h"
 
 #define COLUMN_LIMIT 256
 #define LONGEST_INTERVAL_MS (24 * 3600 * 1000)
 
 static const char help[] =
-    "usage: pmustat [TARGET] [--event EVENT,...] [--interval MS] [--duration SECONDS]\n"
+    "usage: pmustat [TARGET] [--event EVENT,...] [--interval MS] [--duration DURATION]\n"
     "Count events per interval, and print CSV: timestamp,target,socket,cpu and then each event.\n"
     "With no target it counts the whole system. It ends on Ctrl-C, or when the target does.\n"
     "\n" TARGET_HELP
+    "  --containers         a row for each container, later ones too; below --cgroup, or anywhere\n"
     "  --event EVENT,...    as 'pmuprobe list' names them (task-clock,page-faults)\n"
     "  --interval MS        the time between readings (1000)\n"
-    "  --duration SECONDS   stop after this long\n"
+    "  --duration DURATION  stop after this long: 30, 500ms, 2m\n"
     "  --check              only find out whether the events can be counted\n"
     "\n"
     "A value with an exponent is an estimate: its counter was shared, and the count was scaled.\n"
@@ -29,6 +30,7 @@ static const struct option long_options[] = {
     {"event", required_argument, NULL, 'e'},
     {"interval", required_argument, NULL, 'i'},
     {"duration", required_argument, NULL, 'd'},
+    {"containers", no_argument, NULL, 'C'},
     {"check", no_argument, NULL, 'c'},
     {0},
 };
@@ -36,7 +38,7 @@ static const struct option long_options[] = {
 struct options {
     struct target target;
     u64 interval_ns, duration_ns;
-    bool check;
+    bool check, containers;
 };
 
 static void add_columns(struct pmustat_table *table, const char *list)
@@ -67,11 +69,15 @@ static void read_options(struct options *options, struct pmustat_table *table, i
             options->duration_ns = cli_seconds();
         else if (option == 'c')
             options->check = true;
+        else if (option == 'C')
+            options->containers = true;
         else if (target_option(&options->target, option, optarg, &err) < 0)
             cli_misuse("%s", err.text);
     }
     if (optind < argc)
         cli_misuse("unexpected operand '%s'", argv[optind]);
+    if (options->containers && target_is_tree(&options->target))
+        cli_misuse("--containers goes with --cgroup, --container or no target");
     if (!table->column_count)
         add_columns(table, "task-clock,page-faults");
 }
@@ -86,22 +92,57 @@ static void allow_many_files(void)
     }
 }
 
+static int begin(struct pmustat_table *table, struct pmustat_joiners *joiners,
+                 struct options *options, struct error *err)
+{
+    int status = target_resolve(&options->target, err);
+    if (status == 0)
+        status = pmustat_probe(table, err);
+    if (status < 0 || (!options->containers && !options->target.named))
+        return status < 0 ? status : pmustat_add(table, &options->target, PMUSTAT_ALL_ROWS, err);
+    *joiners = (struct pmustat_joiners){
+        .shared = table, .target = &options->target, .of_containers = options->containers};
+    status = pmustat_add(table, &options->target, PMUSTAT_PACKAGE_ROWS, err);
+    if (status == 0)
+        status = pmustat_joiners_search(joiners, err);
+    if (status == 0 && options->containers && !joiners->count)
+        msg_note("no container is in sight yet");
+    return status;
+}
+
+static enum session_state wait_until(struct session *session, struct pmustat_joiners *joiners,
+                                     u64 time)
+{
+    enum session_state state = SESSION_RUNNING;
+    struct error err;
+    while (state == SESSION_RUNNING && monotonic_ns() < time) {
+        state = session_wait(session, -1, joiners->target ? MIN(time, joiners->next_search) : time);
+        if (joiners->target)
+            pmustat_joiners_search(joiners, &err);
+    }
+    return state;
+}
+
 /* The last interval is cut short, so that the rows add up to the whole count. */
-static int count(struct pmustat_table *table, struct session *session,
-                 const struct options *options)
+static int count(struct pmustat_table *table, struct pmustat_joiners *joiners,
+                 struct session *session, const struct options *options)
 {
     enum session_state state = SESSION_RUNNING;
     pmustat_read(table);
+    pmustat_joiners_read(joiners);
     u64 next = monotonic_ns(),
         end = options->duration_ns ? next + options->duration_ns : UINT64_MAX;
     pmustat_print_header(table);
     while (fflush(stdout) == 0 && state == SESSION_RUNNING && next < end) {
         u64 missed = (monotonic_ns() - next) / options->interval_ns;
         next = MIN(next + (missed + 1) * options->interval_ns, end);
-        while (state == SESSION_RUNNING && monotonic_ns() < next)
-            state = session_wait(session, -1, next);
+        state = wait_until(session, joiners, next);
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
         pmustat_read(table);
-        pmustat_print_rows(table);
+        pmustat_joiners_read(joiners);
+        pmustat_print_rows(table, now);
+        pmustat_joiners_print(joiners, now);
     }
     return state == SESSION_BROKEN;
 }
@@ -110,17 +151,18 @@ TOOL_MAIN(pmustat)
 {
     struct options options = {.interval_ns = NS_PER_SECOND};
     struct pmustat_table table = {0};
+    struct pmustat_joiners joiners = {0};
     struct session session;
     struct error err;
     int status = 0;
     read_options(&options, &table, argc, argv);
     session_begin(&session, &options.target);
     allow_many_files();
-    if (target_resolve(&options.target, &err) < 0 ||
-        pmustat_open(&table, &options.target, &err) < 0)
+    if (begin(&table, &joiners, &options, &err) < 0)
         status = msg_report(&err);
     else if (!options.check)
-        status = count(&table, &session, &options);
+        status = count(&table, &joiners, &session, &options);
+    pmustat_joiners_free(&joiners);
     pmustat_close(&table);
     target_free(&options.target);
     return cli_finish(status);

@@ -2,15 +2,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "runtime.h"
-#include "target/options.h"
+#include "base/cli.h"
+#include "os/named.h"
+#include "record/options.h"
 
 enum question {
     ASK_NOTHING,
     ASK_PIDS,
     ASK_CHILDREN,
+    ASK_MEMBERS,
     ASK_FOLDER,
+    ASK_IDS,
     ASK_PERF_CGROUP,
     ASK_STACKS,
     ASK_RING_SIZE,
@@ -26,9 +28,11 @@ static const struct cli cli = {
             "Questions:\n"
             "  --pids               its processes, one a line\n"
             "  --children           the other processes that descend from them, one a line\n"
-            "  --folder             its cgroup's folder\n"
+            "  --members            both: all that a recording would cover now\n"
+            "  --folder             its cgroups' folders, one a line\n"
+            "  --ids                its containers' whole ids, between commas\n"
             "  --perf-cgroup        its cgroup as perf -G wants it; status 1 if perf cannot\n"
-            "  --stacks [COMMAND]   fp if it (or COMMAND) keeps frame pointers, else dwarf\n"
+            "  --stacks [COMMAND]   the --call-graph that perf needs for it, or for COMMAND\n"
             "  --ring-size          the bytes that each CPU's ring should have\n"
             "  --snapshot-size      the bytes of stack for perf to take with each sample\n"
             "  --rate HZ            the sampling rate, for --snapshot-size (1000)\n"
@@ -41,7 +45,9 @@ static const struct cli cli = {
             OPTION_RATE,
             {"pids", no_argument, NULL, ASK_PIDS},
             {"children", no_argument, NULL, ASK_CHILDREN},
+            {"members", no_argument, NULL, ASK_MEMBERS},
             {"folder", no_argument, NULL, ASK_FOLDER},
+            {"ids", no_argument, NULL, ASK_IDS},
             {"perf-cgroup", no_argument, NULL, ASK_PERF_CGROUP},
             {"stacks", no_argument, NULL, ASK_STACKS},
             {"ring-size", no_argument, NULL, ASK_RING_SIZE},
@@ -50,10 +56,10 @@ static const struct cli cli = {
         },
 };
 
-static void print_pids(const struct target *target)
+static void print_pids(const struct target *target, bool with_children)
 {
     struct pids pids = {0};
-    target_list(target, &pids);
+    (with_children ? target_members : target_list)(target, &pids);
     for (size_t i = 0; i < pids.count; i++)
         printf("%d\n", pids.items[i]);
     pids_free(&pids);
@@ -76,18 +82,6 @@ static void print_children(const struct target *target)
     pids_free(&all);
 }
 
-static bool keeps_frame_pointers(const struct target *target)
-{
-    /* With no target, anything may start later. */
-    if (target->kind == TARGET_ALL)
-        return false;
-    struct pids pids = {0};
-    target_list(target, &pids);
-    bool keeps = proctarget_keep_frame_pointers(&pids);
-    pids_free(&pids);
-    return keeps;
-}
-
 /* perf sends whole snapshots down the pipe, used or not, so they are kept smaller. */
 static u32 perf_snapshot_size(u64 rate)
 {
@@ -95,25 +89,27 @@ static u32 perf_snapshot_size(u64 rate)
     return recorder_snapshot_size(MIN(ring_size / 2, 2 << 20), rate ? rate : RECORDER_DEFAULT_RATE);
 }
 
-static int answer(enum question question, const struct recorder_options *options,
-                  const char *command)
+static int answer(enum question question, const struct recorder_options *options)
 {
     const struct target *target = &options->target;
-    if (question == ASK_PIDS) {
-        print_pids(target);
+    if (question == ASK_PIDS || question == ASK_MEMBERS) {
+        print_pids(target, question == ASK_MEMBERS);
     } else if (question == ASK_CHILDREN) {
         print_children(target);
     } else if (question == ASK_FOLDER) {
-        puts(target->cgroup);
+        for (; target; target = target->next)
+            puts(target->cgroup);
+    } else if (question == ASK_IDS) {
+        for (; target; target = target->next)
+            printf("%s%c", target->container, target->next ? ',' : '\n');
     } else if (question == ASK_PERF_CGROUP) {
         /* perf splits the name at commas, and takes it from the mount of the controller. */
         if (!target->cgroup_perf_event || strchr(target->cgroup_name, ','))
             return 1;
         puts(target->cgroup_name);
     } else if (question == ASK_STACKS) {
-        bool keeps = command ? proctarget_command_keeps_frame_pointers(command)
-                             : keeps_frame_pointers(target);
-        puts(keeps ? "fp" : "dwarf");
+        /* No runtime keeps frame pointers in all of its code. */
+        puts("dwarf");
     } else if (question == ASK_RING_SIZE) {
         printf("%zu\n", recorder_ring_size((size_t)sysconf(_SC_NPROCESSORS_ONLN)));
     } else if (question == ASK_SNAPSHOT_SIZE) {
@@ -135,14 +131,18 @@ TOOL_MAIN(proctarget)
         else if (recorder_option(&options, option, optarg, &err) < 0)
             cli_misuse("%s", err.text);
     }
-    const char *command = question == ASK_STACKS && optind < argc ? argv[optind++] : NULL;
+    optind += question == ASK_STACKS && optind < argc;
     if (optind < argc)
         cli_misuse("unexpected argument '%s'", argv[optind]);
     if ((question == ASK_FOLDER || question == ASK_PERF_CGROUP) &&
         options.target.kind != TARGET_CGROUP)
         cli_misuse("that question needs --cgroup or --container");
-    int status = target_resolve(&options.target, &err) < 0 ? msg_report(&err)
-                                                           : answer(question, &options, command);
+    if (question == ASK_IDS && !options.target.container)
+        cli_misuse("that question needs --container");
+    int status = target_resolve(&options.target, &err);
+    if (status == 0 && options.target.named)
+        status = named_check(options.target.named, &err);
+    status = status < 0 ? msg_report(&err) : answer(question, &options);
     target_free(&options.target);
     return cli_finish(status);
 }

@@ -1,9 +1,9 @@
 /* ptracerec: records where perf_event_open is denied. */
 #include <stdio.h>
 
-#include "cli/cli.h"
-#include "refusal.h"
-#include "sampler.h"
+#include "base/cli.h"
+#include "record/ptrace/refusal.h"
+#include "record/ptrace/sampler.h"
 
 enum {
     OPTION_PROBE = 1,
@@ -19,6 +19,7 @@ static const struct cli cli = {
             "\n" TARGET_HELP "  --rate HZ            samples a second per thread, up to 1000 (99)\n"
             "  --event EVENT        cpu-clock or task-clock: it can sample nothing but time\n"
             "  --stacks MODE        auto or dwarf for snapshots, fp for frame pointers alone\n"
+            "  --snapshot-size SIZE the most stack in a sample, 512 to 32k; without it, 56k\n"
             "  --duration SECONDS   stop after this long\n"
             "  --thread-time        also record the time that threads are blocked or runnable\n"
             "  --off-cpu            record only the time that they are blocked\n"
@@ -32,6 +33,7 @@ static const struct cli cli = {
             OPTION_RATE,
             OPTION_EVENT,
             OPTION_STACKS,
+            OPTION_SNAPSHOT_SIZE,
             OPTION_DURATION,
             OPTION_THREAD_TIME,
             OPTION_OFF_CPU,

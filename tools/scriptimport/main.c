@@ -1,23 +1,24 @@
-/* scriptimport: turns `perf script` text into a stream. */
+/* scriptimport: turns `perf script` text, or folded stacks, into a stream. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/file.h"
 #include "base/notes.h"
-#include "cli/cli.h"
-#include "import.h"
-#include "store/store.h"
+#include "report/import/import.h"
+#include "symbols/store/store.h"
 
 static const struct cli cli = {
     .name = "scriptimport",
-    .help = "usage: scriptimport [--store DIR] [--label NAME] [FILE]\n"
-            "Turn the text that 'perf script' prints into a stream, with its names in the store.\n"
+    .help = "usage: scriptimport [--store DIR] [--label NAME] [--maps DIR] [FILE]\n"
+            "Turn 'perf script' text or folded stacks into a stream, with the names in the store.\n"
             "\n"
             "  --store DIR   where the symbols go\n"
             "  --label NAME  what messages call the input\n"
+            "  --maps DIR    name precompiled code from the maps that perfcollect left there\n"
             "\n"
             "example:\n"
             "  perf script | scriptimport | stackfmt --format html >flame.html\n",
@@ -25,6 +26,7 @@ static const struct cli cli = {
         (const struct option[]){
             {"store", required_argument, NULL, 's'},
             {"label", required_argument, NULL, 'l'},
+            {"maps", required_argument, NULL, 'm'},
             {0},
         },
 };
@@ -41,18 +43,30 @@ static int read_text(struct script *script, const char *path, const char *label,
     cli_drain_on_interrupt(fd);
     int status = script_read(script, fd, err);
     close(fd);
+    if (status < 0 && script->is_folded) {
+        struct error line = *err;
+        fail(err, EINVAL, "cannot read '%s': %s", label, line.text);
+        error_fix(err, "%s", line.fix);
+    }
     if (status < 0 || script->samples)
         return status;
+    if (script->is_folded)
+        return fail(err, ENODATA, "'%s' holds no samples: every stack has a weight of 0", label);
     fail(err, EINVAL, "'%s' is not perf.data, an archive or 'perf script' text: it has no samples",
          label);
-    error_fix(err, "name a NAME.trace.zip, a perf.data, or the output of 'perf script'");
+    error_fix(err,
+              "name a NAME.trace.zip, a perf.data, folded stacks, or the output of 'perf script'");
     return -EINVAL;
 }
 
 static void note_findings(const struct script *script, const char *label)
 {
     note_fact("text", "1");
-    note_fact("recorder", "perf");
+    note_fact("recorder", script->is_folded ? "unknown" : "perf");
+    if (script->folded.lines > 1 && script->folded.lines_of_two == script->folded.lines)
+        note_problem("two-weights",
+                     "every stack ends in two numbers, and the first was taken for part of a name",
+                     "if the file is a comparison, give its two sides as TRACE and --diff");
     char *skipped = xformat(
         "skipped %" PRIu64 " line%s of '%s' that 'perf script' would not print, "
         "from line %" PRIu64,
@@ -68,14 +82,16 @@ static void note_findings(const struct script *script, const char *label)
 
 TOOL_MAIN(scriptimport)
 {
+    struct script script = {0};
     const char *store_option = NULL, *label = NULL;
     for (int option; (option = cli_next(&cli, argc, argv)) != -1;)
-        *(option == 's' ? &store_option : &label) = optarg;
+        *(option == 's'   ? &store_option
+          : option == 'l' ? &label
+                          : &script.modules.side_folder) = optarg;
     const char *path = cli_input(argc, argv);
     label = label ? label : path ? path : "stdin";
     cli_refuse_terminal();
 
-    struct script script = {0};
     struct error err;
     int status = read_text(&script, path, label, &err);
     if (status == 0) {

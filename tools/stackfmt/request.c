@@ -6,111 +6,117 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "base/units.h"
 
 static const char help[] =
     "usage: stackfmt [--store DIR] [--format FORMAT] [OPTION]... [FILE]...\n"
     "Print a recording in a viewer's format. Several are summed.\n"
     "\n"
-    "  --format FORMAT    top (default), tree, folded, script, perfview, pprof, speedscope, html\n"
+    "  --format FORMAT    one of those below\n"
     "  --output FILE      instead of stdout; its extension sets the default format\n"
     "  --store DIR        where the symbols are\n"
-    "  --diff FILE        compare shares with this base (top, tree, folded, html)\n"
+    "  --diff FILE        compare shares with this base\n"
     "samples:\n"
     "  --event EVENT      or 'all' (default: the one with the most samples)\n"
     "  --process LIST     names or pids, with commas between\n"
     "  --thread LIST      names or tids\n"
-    "  --container LIST   ids, or their fronts; needs --verdict\n"
-    "  --time FROM-TO     seconds after the first sample; either may be left out\n"
+    "  --container LIST   names, or the fronts of ids; needs --verdict\n"
+    "  --time FROM-TO     seconds after the first sample, or times of day; either may be left out\n"
+    "  --weight WHAT      'samples', one each, or 'events', their periods (default: samples, each\n"
+    "                     in proportion to its period)\n"
+    "  --group WHAT       rank each container, process or thread, and begin stacks with it\n"
     "names:\n"
     "  --symbols DIR      more symbols, matched by build-id; so does $DEBUGINFOD_URLS\n"
     "  --inline           add inlined frames, from debug info\n"
-    "  --lines            add source lines, from debug info\n"
+    "  --lines            add source lines, from debug info or a script's interpreter\n"
+    "  --frames WHICH     'script' charges an interpreter's own frames to the script's function;\n"
+    "                     'all' keeps them (default: script in top, tree and html)\n"
     "  --tiers            keep the JIT tiers of a method apart\n"
-    "top and tree:\n"
+    "  --tidy             in folded too, drop symbol versions and split nameless code by function\n"
+    "tables:\n"
     "  --limit N          at most this many lines; 0 for all\n"
-    "  --min-percent P    hide what is lighter (tree: 0.5)\n"
+    "  --min-percent P    hide what is lighter (in a tree, 0.5)\n"
     "  --focus TEXT       only the functions with this in their name\n"
-    "  --sort self|total  the order of top\n"
+    "  --sort self|total  the order of functions\n"
     "  --callers          tree from each leaf up to its callers\n"
     "  --callees          tree from each thread down (default)\n"
     "  --width COLUMNS    default: the terminal's, or no limit\n"
     "  --brief            no heading\n"
+    "  --titles           of the heading, only the columns' titles\n"
+    "a check, in place of a format:\n"
+    "  --max-rise PERCENT  exit 1 if a function's total rose by more than this part of the\n"
+    "                     whole of --diff, or if the two cannot be compared\n"
+    "  --by time|share    compare amounts (default), or each side's shares\n"
+    "  --json             print the judgement as JSON, inside the --verdict\n"
     "for scripts:\n"
     "  --title NAME       what to call the recording\n"
     "  --verdict FILE     its 'tracecheck --json' or manifest, for containers and the page\n"
     "  --add FILE         like FILE, but with the --store, --title and --verdict before it\n"
-    "  --page FILE        write the html format there as well, in the same pass\n"
-    "  --top FILE         likewise the top format\n"
+    "  --page FILE        write the flame graph there as well, in the same pass\n"
+    "  --top FILE         likewise the table of functions\n"
     "  --check            check the options, print the format, and read nothing\n"
+    "  --traits           the same, and add 'table' or 'verdict' if the format is or shows one\n"
+    "  --formats          print the list below\n"
+    "formats:\n";
+
+static const char help_example[] =
     "\n"
     "example:\n"
     "  perf record -g -o - -- ./app | idinject | jitmapmerge | stackfmt --format folded\n";
 
 static const struct option options[] = {
-    {"format", required_argument, NULL, 'f'},
-    {"output", required_argument, NULL, 'o'},
-    {"store", required_argument, NULL, 's'},
-    {"diff", required_argument, NULL, 'd'},
-    {"event", required_argument, NULL, 'e'},
-    {"process", required_argument, NULL, 'p'},
-    {"thread", required_argument, NULL, 't'},
-    {"container", required_argument, NULL, 'c'},
-    {"time", required_argument, NULL, 'T'},
-    {"symbols", required_argument, NULL, 'S'},
-    {"inline", no_argument, NULL, 'i'},
-    {"lines", no_argument, NULL, 'l'},
-    {"tiers", no_argument, NULL, 'j'},
-    {"limit", required_argument, NULL, 'n'},
-    {"min-percent", required_argument, NULL, 'm'},
-    {"focus", required_argument, NULL, 'F'},
-    {"sort", required_argument, NULL, 'O'},
-    {"callers", no_argument, NULL, 'u'},
-    {"callees", no_argument, NULL, 'U'},
-    {"width", required_argument, NULL, 'w'},
-    {"brief", no_argument, NULL, 'b'},
-    {"title", required_argument, NULL, 'L'},
-    {"verdict", required_argument, NULL, 'v'},
-    {"add", required_argument, NULL, 'a'},
-    {"page", required_argument, NULL, 'P'},
-    {"top", required_argument, NULL, 'H'},
-    {"check", no_argument, NULL, 'C'},
-    {0},
-};
-
-static const struct format formats[] = {
-    {"top", NULL, format_top, .compares = true},
-    {"tree", NULL, format_tree, .compares = true},
-    {"folded", ".folded", format_folded, .compares = true},
-    {"script", NULL, format_script_end, format_script_sample, .addresses = ADDRESS_EACH},
-    {"perfview", ".data.txt", format_perfview_end, format_perfview_sample,
-     .addresses = ADDRESS_UNNAMED},
-    {"pprof", ".pb.gz", format_pprof, .addresses = ADDRESS_EACH},
-    {"pprof", ".pprof", format_pprof, .addresses = ADDRESS_EACH},
-    {"speedscope", ".speedscope.json", format_speedscope, .compares = false},
-    {"html", ".html", format_html, .compares = true},
+    {"format", required_argument, NULL, 'f'}, {"output", required_argument, NULL, 'o'},
+    {"store", required_argument, NULL, 's'},  {"diff", required_argument, NULL, 'd'},
+    {"event", required_argument, NULL, 'e'},  {"process", required_argument, NULL, 'p'},
+    {"thread", required_argument, NULL, 't'}, {"container", required_argument, NULL, 'c'},
+    {"time", required_argument, NULL, 'T'},   {"symbols", required_argument, NULL, 'S'},
+    {"inline", no_argument, NULL, 'i'},       {"lines", no_argument, NULL, 'l'},
+    {"frames", required_argument, NULL, 'K'}, {"tiers", no_argument, NULL, 'j'},
+    {"limit", required_argument, NULL, 'n'},  {"min-percent", required_argument, NULL, 'm'},
+    {"focus", required_argument, NULL, 'F'},  {"sort", required_argument, NULL, 'O'},
+    {"callers", no_argument, NULL, 'u'},      {"callees", no_argument, NULL, 'U'},
+    {"width", required_argument, NULL, 'w'},  {"brief", no_argument, NULL, 'b'},
+    {"title", required_argument, NULL, 'L'},  {"verdict", required_argument, NULL, 'v'},
+    {"add", required_argument, NULL, 'a'},    {"page", required_argument, NULL, 'P'},
+    {"top", required_argument, NULL, 'H'},    {"check", no_argument, NULL, 'C'},
+    {"traits", no_argument, NULL, 'R'},       {"formats", no_argument, NULL, 'M'},
+    {"weight", required_argument, NULL, 'W'}, {"group", required_argument, NULL, 'G'},
+    {"titles", no_argument, NULL, 'B'},       {"max-rise", required_argument, NULL, 'X'},
+    {"by", required_argument, NULL, 'Y'},     {"tidy", no_argument, NULL, 'y'},
+    {"json", no_argument, NULL, 'J'},         {0},
 };
 
 #define UNSET UINT64_MAX
-#define TREE_MIN_PERCENT 0.5
 
 struct parser {
     struct request *request;
     struct recording next;    /* what the next recording gets */
-    const char *table_option; /* one that was given, and that only top and tree take */
-    bool wants_tree;
+    const char *table_option; /* one that was given, and that only tables take */
+    const char *tree_option;
+    const char *limit_option;
+    bool has_limit;
+    const char *page;
+    const char *top;
     u64 width;
 };
 
-static const struct format *format_named(const char *name)
+static const struct format *take_format(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (strcasecmp(formats[i].name, name) == 0)
-            return &formats[i];
-    cli_misuse("unknown format '%s': choose top, tree, folded, script, perfview, pprof, speedscope "
-               "or html",
-               name);
+    const struct format *format = format_named(name);
+    if (!format)
+        cli_misuse("unknown format '%s': choose %s", name, format_names(0));
+    return format;
+}
+
+/* The index of optarg among the words, of which the first is never typed. */
+static int take_word(const char *option, const char *const *words, size_t count, const char *choice)
+{
+    for (size_t i = 1; i < count; i++)
+        if (strcasecmp(optarg, words[i]) == 0)
+            return (int)i;
+    cli_misuse("bad --%s '%s': choose %s", option, optarg, choice);
 }
 
 static void add_recording(struct parser *parser, const char *path, bool base)
@@ -118,23 +124,22 @@ static void add_recording(struct parser *parser, const char *path, bool base)
     struct request *request = parser->request;
     parser->next.path = path && strcmp(path, "-") != 0 ? path : NULL;
     parser->next.base = base;
-    GROW(request->recordings, request->recording_capacity, request->recording_count + 1);
-    request->recordings[request->recording_count++] = parser->next;
+    GROW(request->recordings, request->recording_capacity, request->job.recording_count + 1);
+    request->recordings[request->job.recording_count++] = parser->next;
     parser->next.label = parser->next.verdict = NULL;
 }
 
-static double parse_percent(void)
+static double take_percent(void)
 {
-    char *end;
-    double percent = strtod(optarg, &end);
-    if (end == optarg || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
+    double percent;
+    if (!parse_percent(optarg, &percent) || percent > 100)
         cli_misuse("bad --min-percent '%s': not a number from 0 to 100", optarg);
     return percent;
 }
 
 static void take_table_option(struct parser *parser, int option)
 {
-    struct view_style *style = &parser->request->style;
+    struct view_style *style = &parser->request->job.style;
     for (const struct option *known = options; known->name; known++)
         if (known->val == option)
             parser->table_option = known->name;
@@ -143,7 +148,7 @@ static void take_table_option(struct parser *parser, int option)
         style->limit = cli_number(0, UINT32_MAX);
         break;
     case 'm':
-        style->min_percent = parse_percent();
+        style->min_percent = take_percent();
         break;
     case 'F':
         style->focus = optarg;
@@ -156,10 +161,13 @@ static void take_table_option(struct parser *parser, int option)
     case 'u':
     case 'U':
         style->callers = option == 'u';
-        parser->wants_tree = true;
+        parser->tree_option = parser->table_option;
         break;
     case 'w':
         parser->width = cli_number(0, UINT16_MAX);
+        break;
+    case 'B':
+        style->titles_only = true;
         break;
     default:
         style->brief = true;
@@ -168,8 +176,22 @@ static void take_table_option(struct parser *parser, int option)
 
 static bool take_load_option(struct request *request, int option)
 {
-    struct load_options *load = &request->load;
+    static const char *const weights[] = {[WEIGH_SAMPLES] = "samples", [WEIGH_EVENTS] = "events"};
+    static const char *const frames[] = {[FRAMES_SCRIPT] = "script", [FRAMES_ALL] = "all"};
+    static const char *const groups[] = {
+        [GROUP_CONTAINER] = "container", [GROUP_PROCESS] = "process", [GROUP_THREAD] = "thread"};
+    struct load_options *load = &request->job.load;
     switch (option) {
+    case 'W':
+        load->weighing = take_word("weight", weights, COUNT_OF(weights), "samples or events");
+        break;
+    case 'K':
+        load->frames = take_word("frames", frames, COUNT_OF(frames), "script or all");
+        break;
+    case 'G':
+        request->job.grouping =
+            take_word("group", groups, COUNT_OF(groups), "container, process or thread");
+        break;
     case 'e':
         load->event = optarg;
         break;
@@ -183,8 +205,10 @@ static bool take_load_option(struct request *request, int option)
         load->filter.containers = optarg;
         break;
     case 'T':
-        if (!filter_parse_range(&load->filter, optarg))
-            cli_misuse("bad --time '%s': not a range of seconds such as 1.5-3, 2- or -4", optarg);
+        if (!range_parse(&load->filter.range, optarg))
+            cli_misuse("bad --time '%s': not a range of seconds such as 1.5-3, 2- or -4, or of "
+                       "times of day such as 14:03:10-14:03:25",
+                       optarg);
         break;
     case 'S':
         request->symbol_paths[load->symbols.symbol_path_count++] = optarg;
@@ -194,6 +218,9 @@ static bool take_load_option(struct request *request, int option)
         break;
     case 'l':
         load->symbols.lines = true;
+        break;
+    case 'y':
+        load->drops_versions = load->splits_nameless = true;
         break;
     case 'j':
         load->symbols.keep_tiers = true;
@@ -209,19 +236,38 @@ static void take_option(struct parser *parser, int option)
     struct request *request = parser->request;
     switch (option) {
     case 'f':
-        request->format = format_named(optarg);
+        request->job.renderings[0].format = take_format(optarg);
         break;
     case 'o':
-        request->output = strcmp(optarg, "-") != 0 ? optarg : NULL;
+        request->job.renderings[0].path = strcmp(optarg, "-") != 0 ? optarg : NULL;
         break;
     case 'P':
-        request->page = optarg;
+        parser->page = optarg;
         break;
     case 'H':
-        request->top = optarg;
+        parser->top = optarg;
         break;
     case 'C':
-        request->check_only = true;
+        request->action = ACTION_CHECK;
+        break;
+    case 'R':
+        request->action = ACTION_TRAITS;
+        break;
+    case 'M':
+        request->action = ACTION_FORMATS;
+        break;
+    case 'X':
+        request->limit.percent = cli_percent();
+        parser->has_limit = true;
+        break;
+    case 'Y':
+        request->limit.by_share =
+            take_word("by", (const char *[]){"", "time", "share"}, 3, "time or share") == 2;
+        parser->limit_option = "by";
+        break;
+    case 'J':
+        request->json = true;
+        parser->limit_option = "json";
         break;
     case 's':
         parser->next.store = optarg;
@@ -242,32 +288,45 @@ static void take_option(struct parser *parser, int option)
     }
 }
 
+static void need_trait(const struct format *format, unsigned trait, const char *option)
+{
+    if (!(format->traits & trait))
+        cli_misuse("--%s is for --format %s, not %s", option, format_names(trait), format->name);
+}
+
+static void add_rendering(struct render_job *job, unsigned trait, const char *path)
+{
+    if (path)
+        job->renderings[job->rendering_count++] = (struct rendering){format_with(trait), path};
+}
+
 static void settle_format(const struct parser *parser)
 {
-    struct request *request = parser->request;
-    for (size_t i = 0; i < COUNT_OF(formats) && !request->format && request->output; i++)
-        if (formats[i].extension && ends_with(request->output, formats[i].extension))
-            request->format = &formats[i];
-    if (!request->format)
-        request->format = format_named(parser->wants_tree ? "tree" : "top");
+    struct render_job *job = &parser->request->job;
+    const struct format *format = job->renderings[0].format;
+    if (!format && job->renderings[0].path)
+        format = format_of_path(job->renderings[0].path);
+    if (!format)
+        format = format_with(parser->tree_option ? FORMAT_TREE : 0);
+    job->renderings[0].format = format;
+    add_rendering(job, FORMAT_SHOWS_VERDICT, parser->page);
+    add_rendering(job, FORMAT_TABLE, parser->top);
 
-    const struct format *format = request->format;
-    bool is_tree = format->write == format_tree;
-    if (parser->wants_tree && !is_tree)
-        cli_misuse("--callers and --callees are for --format tree, not %s", format->name);
-    if (parser->table_option && !is_tree && format->write != format_top && !request->top)
-        cli_misuse("--%s is for --format top or tree, not %s", parser->table_option, format->name);
-    if (request->style.min_percent < 0)
-        request->style.min_percent = is_tree ? TREE_MIN_PERCENT : 0;
-    /* The script format is perf's, and perf shows a name as it was logged. */
-    request->load.symbols.keep_tiers |= format->write == format_script_end;
+    if (parser->tree_option)
+        need_trait(format, FORMAT_TREE, parser->tree_option);
+    if (parser->table_option && !parser->top)
+        need_trait(format, FORMAT_TABLE, parser->table_option);
+    if (job->grouping != GROUP_NONE)
+        need_trait(format, FORMAT_GROUPS, "group");
+    if (job->style.min_percent < 0)
+        job->style.min_percent = format->min_percent;
 }
 
 static void settle_terminal(const struct parser *parser)
 {
     struct request *request = parser->request;
-    struct view_style *style = &request->style;
-    bool terminal = !request->output && isatty(STDOUT_FILENO);
+    struct view_style *style = &request->job.style;
+    bool terminal = !request->job.renderings[0].path && isatty(STDOUT_FILENO);
     struct winsize size = {0};
     u64 columns = 0;
     if (terminal) {
@@ -277,14 +336,15 @@ static void settle_terminal(const struct parser *parser)
             columns = size.ws_col ? size.ws_col : 80;
     }
     style->width = parser->width != UNSET ? parser->width : columns;
+    style->for_people = terminal || style->width;
     style->colour = terminal && cli_colour(STDOUT_FILENO);
-    /* The heaviest functions come first, and must not scroll away. */
-    style->fills_screen = style->limit == UNSET && terminal && request->format->write == format_top;
+    const struct format *format = request->job.renderings[0].format;
+    style->fills_screen =
+        style->limit == UNSET && terminal && (format->traits & FORMAT_FILLS_SCREEN);
     if (style->limit == UNSET)
         style->limit = style->fills_screen ? MAX(size.ws_row, 24) - 6 : 0;
-    if (terminal &&
-        (request->format->write == format_pprof || request->format->write == format_html))
-        cli_misuse("will not write %s to a terminal: add --output FILE", request->format->name);
+    if (terminal && request->action != ACTION_FORMATS && (format->traits & FORMAT_NOT_FOR_TERMINAL))
+        cli_misuse("will not write %s to a terminal: add --output FILE", format->name);
 }
 
 static bool is_same_file(const char *path, const char *other)
@@ -298,36 +358,54 @@ static void settle_recordings(struct parser *parser)
 {
     struct request *request = parser->request;
     size_t bases = 0, on_stdin = 0;
-    for (size_t i = 0; i < request->recording_count; i++)
+    for (size_t i = 0; i < request->job.recording_count; i++)
         bases += request->recordings[i].base;
-    if (bases && !request->format->compares)
-        cli_misuse("--diff is for --format top, tree, folded or html, not %s",
-                   request->format->name);
-    if (bases == request->recording_count)
+    if (bases)
+        need_trait(request->job.renderings[0].format, FORMAT_COMPARES, "diff");
+    if (bases == request->job.recording_count)
         add_recording(parser, NULL, false);
 
-    for (size_t i = 0; i < request->recording_count; i++) {
+    for (size_t i = 0; i < request->job.recording_count; i++) {
         struct recording *recording = &request->recordings[i];
         recording->store = recording->store ? recording->store : parser->next.store;
         on_stdin += !recording->path;
-        if (is_same_file(recording->path, request->output) ||
-            is_same_file(recording->path, request->page) ||
-            is_same_file(recording->path, request->top))
+        if (is_same_file(recording->path, request->job.renderings[0].path) ||
+            is_same_file(recording->path, parser->page) ||
+            is_same_file(recording->path, parser->top))
             cli_misuse("will not write over the recording '%s'", recording->path);
     }
     if (on_stdin > 1)
         cli_misuse("only one recording can come from stdin");
-    if (on_stdin && !request->check_only && isatty(STDIN_FILENO))
+    if (on_stdin && request->action == ACTION_RENDER && isatty(STDIN_FILENO))
         cli_misuse("no input: name a file, or pipe a recording in");
+}
+
+static void settle_comparison(const struct parser *parser)
+{
+    struct request *request = parser->request;
+    if (!parser->has_limit && parser->limit_option)
+        cli_misuse("--%s needs --max-rise", parser->limit_option);
+    if (!parser->has_limit || request->action != ACTION_RENDER)
+        return;
+    if (request->job.recording_count != 2 ||
+        request->recordings[0].base == request->recordings[1].base)
+        cli_misuse("--max-rise needs one recording, and one --diff");
+    request->action = ACTION_COMPARE;
 }
 
 void request_parse(struct request *request, int argc, char **argv)
 {
-    static const struct cli cli = {"stackfmt", help, options, "o:"};
+    struct buf whole_help = {0};
+    buf_puts(&whole_help, help);
+    format_put_help(&whole_help);
+    buf_puts(&whole_help, help_example);
+    const struct cli cli = {"stackfmt", buf_cstr(&whole_help), options, "o:"};
     *request = (struct request){.symbol_paths = xcalloc((size_t)argc, sizeof(char *)),
-                                .style = {.limit = UNSET, .min_percent = -1}};
-    request->load.symbols.symbol_paths = request->symbol_paths;
-    request->load.symbols.debuginfod = true;
+                                .job = {.style = {.limit = UNSET, .min_percent = -1},
+                                        .rendering_count = 1,
+                                        .opened = cli_drain_on_interrupt}};
+    request->job.load.symbols.symbol_paths = request->symbol_paths;
+    request->job.load.symbols.debuginfod = true;
     struct parser parser = {.request = request, .width = UNSET};
     for (int option; (option = cli_next(&cli, argc, argv)) != -1;)
         take_option(&parser, option);
@@ -336,6 +414,9 @@ void request_parse(struct request *request, int argc, char **argv)
     settle_format(&parser);
     settle_terminal(&parser);
     settle_recordings(&parser);
+    settle_comparison(&parser);
+    request->job.recordings = request->recordings;
+    buf_free(&whole_help);
 }
 
 void request_free(struct request *request)

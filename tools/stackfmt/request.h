@@ -1,40 +1,30 @@
 /* The command line. */
 #pragma once
 
-#include "format.h"
+#include "report/render.h"
+#include "report/rise/rise.h"
 
-struct format {
-    const char *name;
-    const char *extension; /* of an --output that implies it */
-    void (*write)(struct view *view);
-    sample_sink *sink; /* if it has one, it needs no rows */
-    enum address_detail addresses;
-    bool compares;
+enum action {
+    ACTION_RENDER,
+    ACTION_COMPARE,
+    ACTION_CHECK,
+    ACTION_TRAITS,
+    ACTION_FORMATS,
 };
 
 /* Strings are borrowed from argv. */
-struct recording {
-    const char *path; /* NULL for stdin */
-    const char *store;
-    const char *label;
-    const char *verdict;
-    bool base;
-};
-
 struct request {
-    const struct format *format;
-    const char *output;
-    const char *page;
-    const char *top;
-    struct recording *recordings;
-    size_t recording_count;
+    enum action action;
+    struct render_job job;
+    struct recording *recordings; /* the job's */
     size_t recording_capacity;
     const char **symbol_paths;
-    struct load_options load; /* what all recordings share */
-    struct view_style style;
-    bool check_only;
+    struct rise_limit limit;
+    bool json;
 };
 
 /* Exits on misuse. */
 void request_parse(struct request *request, int argc, char **argv);
+/* For ACTION_COMPARE. Returns the exit status. */
+int request_compare(const struct request *request);
 void request_free(struct request *request);

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "stage.h"
-#include "store/store.h"
+#include "base/cli.h"
+#include "runtime/walk/stage.h"
+#include "symbols/store/store.h"
 
 static const struct option options[] = {
     {"store", required_argument, NULL, 's'},

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/intern.h"
-#include "cli/cli.h"
-#include "perfio/reader.h"
-#include "perfio/sideband.h"
-#include "perfio/writer.h"
-#include "store/embed.h"
+#include "stream/reader.h"
+#include "stream/sideband.h"
+#include "stream/writer.h"
+#include "symbols/store/embed.h"
 
 enum {
     OPTION_STORE = 1,

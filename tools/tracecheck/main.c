@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cli.h"
 #include "base/file.h"
-#include "cli/cli.h"
-#include "store/store.h"
-#include "verdict.h"
+#include "base/units.h"
+#include "report/verdict/verdict.h"
+#include "runtime/elf.h"
+#include "symbols/store/store.h"
 
 static const char help[] =
     "usage: tracecheck [OPTION]... [FILE]\n"
@@ -20,6 +22,7 @@ static const char help[] =
     "  --min-named PERCENT  exit 1 if a smaller share of the samples has a name\n"
     "  --notes FILE         add what the stages noted while recording\n"
     "  --brief FILE         also write one line of figures and the problems there\n"
+    "  --if-empty STATUS    exit with this, and not 1, if there are no samples\n"
     "\n"
     "It exits 1 if there are no samples.\n"
     "\n"
@@ -27,13 +30,10 @@ static const char help[] =
     "  perf record -g -o - -- ./app | idinject | jitmapmerge | tracecheck\n";
 
 static const struct option options[] = {
-    {"store", required_argument, NULL, 's'},
-    {"json", no_argument, NULL, 'j'},
-    {"min-named", required_argument, NULL, 'm'},
-    {"notes", required_argument, NULL, 'n'},
-    {"brief", required_argument, NULL, 'b'},
-    {"unnamed", no_argument, NULL, 'u'},
-    {0},
+    {"store", required_argument, NULL, 's'},     {"json", no_argument, NULL, 'j'},
+    {"min-named", required_argument, NULL, 'm'}, {"notes", required_argument, NULL, 'n'},
+    {"brief", required_argument, NULL, 'b'},     {"if-empty", required_argument, NULL, 'e'},
+    {"unnamed", no_argument, NULL, 'u'},         {0},
 };
 
 struct request {
@@ -41,15 +41,15 @@ struct request {
     const char *notes;
     const char *brief;
     double min_named;
+    int if_empty;
     bool json;
     bool unnamed;
 };
 
-static double parse_percent(const char *text)
+static double least_named(const char *text)
 {
-    char *end;
-    double percent = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
+    double percent;
+    if (!parse_percent(text, &percent) || percent > 100)
         cli_misuse("bad --min-named '%s': not a percentage from 0 to 100", text);
     return percent;
 }
@@ -57,7 +57,7 @@ static double parse_percent(const char *text)
 static struct request parse_options(int argc, char **argv)
 {
     const struct cli cli = {"tracecheck", help, options, NULL};
-    struct request request = {0};
+    struct request request = {.if_empty = 1};
     for (int option; (option = cli_next(&cli, argc, argv)) != -1;) {
         if (option == 's')
             request.store = optarg;
@@ -66,7 +66,9 @@ static struct request parse_options(int argc, char **argv)
         else if (option == 'b')
             request.brief = optarg;
         else if (option == 'm')
-            request.min_named = parse_percent(optarg);
+            request.min_named = least_named(optarg);
+        else if (option == 'e')
+            request.if_empty = (int)cli_number(0, 125);
         else if (option == 'u')
             request.unnamed = true;
         else
@@ -102,8 +104,8 @@ static int report(const struct verdict *verdict, const struct request *request)
     buf_free(&text);
 
     double named = verdict_share(verdict, verdict->named);
-    if (named >= request->min_named)
-        return !verdict->samples && !verdict_events_only(verdict);
+    if (named + 1e-9 >= request->min_named)
+        return verdict->samples || verdict_events_only(verdict) ? 0 : request->if_empty;
     fflush(stdout);
     msg_error("%.2f%% of samples are named, which is under --min-named %g", named,
               request->min_named);
@@ -112,6 +114,7 @@ static int report(const struct verdict *verdict, const struct request *request)
 
 TOOL_MAIN(tracecheck)
 {
+    runtime_add_elf_readers();
     struct request request = parse_options(argc, argv);
     struct verdict verdict = {0};
     struct error err;

@@ -1,15 +1,18 @@
 /* tracezip: packs and unpacks archives. */
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/cli.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "store/store.h"
-#include "tracezip.h"
+#include "report/archive/tracezip.h"
+#include "runtime/elf.h"
+#include "symbols/store/store.h"
 
 static const char help[] =
     "usage: tracezip pack [OPTION]... --output ARCHIVE|- [FILE]\n"
     "       tracezip unpack [--lean [--data]] [--max-size SIZE] ARCHIVE FOLDER\n"
+    "       tracezip plain [--max-size SIZE] FILE | join FOLDER\n"
     "       tracezip kind FILE | notes FOLDER | store\n"
     "Pack a recording with the symbols that it needs, or unpack an archive into a new folder.\n"
     "\n"
@@ -27,7 +30,9 @@ static const char help[] =
     "  --lean            check every entry, but write only what an analysis reads\n"
     "  --data            with --lean, keep perfcollect's perf.data as well as its text\n"
     "  --max-size SIZE   refuse more than this, unpacked ($PERFPIPE_UNPACK_LIMIT, or 64G)\n"
-    "kind prints what FILE is: zip, folder, perf, nettrace or text.\n"
+    "plain prints FILE out of gzip and UTF-16, within the same limit.\n"
+    "join prints the folder of 'perf record --threads' as one stream.\n"
+    "kind prints what FILE is: zip, folder, perf, nettrace, encoded (for plain) or text.\n"
     "notes prints what --notes gave to an archive that is now unpacked.\n"
     "store prints the folder that --store defaults to.\n"
     "\n"
@@ -118,18 +123,24 @@ static int run_pack(struct request *request, int argc, char **argv, struct error
     return status;
 }
 
-static int run_unpack(struct unpack_options unpack, int count, char **operands, struct error *err)
+static struct unpack_options with_limit(struct unpack_options unpack, const char *archive)
 {
     const char *limit = getenv("PERFPIPE_UNPACK_LIMIT");
-    if (count != 2)
-        cli_misuse("'unpack' needs an archive and a folder");
     if (!unpack.limit && limit && *limit && !parse_size(limit, &unpack.limit))
         cli_misuse("bad PERFPIPE_UNPACK_LIMIT '%s': not a size such as 200G", limit);
+    unpack.archive = archive;
+    tracezip_progress_begin("unpacking");
+    return unpack;
+}
+
+static int run_unpack(struct unpack_options unpack, int count, char **operands, struct error *err)
+{
+    if (count != 2)
+        cli_misuse("'unpack' needs an archive and a folder");
     for (char *end = strchr(operands[1], '\0'); end > operands[1] + 1 && end[-1] == '/';)
         *--end = '\0';
-    unpack.archive = operands[0];
+    unpack = with_limit(unpack, operands[0]);
     unpack.folder = operands[1];
-    tracezip_progress_begin("unpacking");
     return tracezip_unpack(&unpack, err);
 }
 
@@ -151,6 +162,14 @@ static int run_command(struct request *request, int argc, char **argv, struct er
         cli_misuse("'%s' does not take the options of 'pack'", command);
     if (strcmp(command, "unpack") == 0)
         return run_unpack(request->unpack, count, argv + optind, err);
+    if (strcmp(command, "plain") == 0 && count == 1) {
+        struct unpack_options unpack = with_limit(request->unpack, argv[optind]);
+        return tracezip_plain(&unpack, STDOUT_FILENO, err);
+    }
+    if (strcmp(command, "join") == 0 && count == 1) {
+        cli_refuse_terminal();
+        return tracezip_join(argv[optind], STDOUT_FILENO, err);
+    }
     if (strcmp(command, "kind") == 0 && count == 1)
         return tracezip_print_kind(argv[optind], err);
     if (strcmp(command, "notes") == 0 && count == 1)
@@ -162,6 +181,7 @@ static int run_command(struct request *request, int argc, char **argv, struct er
 
 TOOL_MAIN(tracezip)
 {
+    runtime_add_elf_readers();
     const struct cli cli = {"tracezip", help, options, "o:"};
     struct request request = {0};
     for (int option; (option = cli_next(&cli, argc, argv)) != -1;)

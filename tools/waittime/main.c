@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "filter.h"
-#include "perfio/writer.h"
+#include "base/cli.h"
+#include "record/waits/filter.h"
+#include "stream/writer.h"
 
 enum {
     OPTION_LIVE = 1,

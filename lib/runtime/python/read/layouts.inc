@@ -1,0 +1,81 @@
+/* Made by derive.sh from CPython's headers. */
+{ .minor = 9, .at[RUNTIME_INTERPRETERS] = 32, .at[INTERPRETER_NEXT] = 0, .at[THREAD_NEXT] = 8,
+.at[THREAD_INTERPRETER] = 16, .at[THREAD_ID] = 176, .at[OBJECT_TYPE] = 8, .at[TYPE_NAME] = 24,
+.at[TYPE_FLAGS] = 168, .at[TYPE_MEMBERS] = 240, .at[CODE_FILE] = 104, .at[CODE_NAME] = 112,
+.at[CODE_FIRST_LINE] = 40, .at[TEXT_LENGTH] = 16, .at[TEXT_STATE] = 32, .at[TEXT_HASH] = 24,
+.at[TEXT_ASCII] = 48, .at[TEXT_WIDE] = 72, .at[BYTES_SIZE] = 16, .at[BYTES_DATA] = 32, .kind_bit =
+2, .compact_bit = 5, .ascii_bit = 6, .lock_size = 208, .at[RUNTIME_LOCK] = 352,
+.at[INTERPRETER_THREADS] = 8, .at[THREAD_FRAME] = 24, .at[FRAME_PREVIOUS] = 24, .at[FRAME_CODE] =
+32, .at[FRAME_INSTRUCTION] = 104, .at[CODE_QUALIFIED] = 112, .at[CODE_LINES] = 120, },
+{ .minor = 10, .at[RUNTIME_INTERPRETERS] = 32, .at[INTERPRETER_NEXT] = 0, .at[THREAD_NEXT] = 8,
+.at[THREAD_INTERPRETER] = 16, .at[THREAD_ID] = 176, .at[OBJECT_TYPE] = 8, .at[TYPE_NAME] = 24,
+.at[TYPE_FLAGS] = 168, .at[TYPE_MEMBERS] = 240, .at[CODE_FILE] = 104, .at[CODE_NAME] = 112,
+.at[CODE_FIRST_LINE] = 40, .at[TEXT_LENGTH] = 16, .at[TEXT_STATE] = 32, .at[TEXT_HASH] = 24,
+.at[TEXT_ASCII] = 48, .at[TEXT_WIDE] = 72, .at[BYTES_SIZE] = 16, .at[BYTES_DATA] = 32, .kind_bit =
+2, .compact_bit = 5, .ascii_bit = 6, .lock_size = 208, .at[RUNTIME_LOCK] = 352,
+.at[INTERPRETER_THREADS] = 8, .at[THREAD_FRAME] = 24, .at[FRAME_PREVIOUS] = 24, .at[FRAME_CODE] =
+32, .at[FRAME_INSTRUCTION] = 96, .at[CODE_QUALIFIED] = 112, .at[CODE_LINES] = 120, },
+{ .minor = 11, .at[RUNTIME_INTERPRETERS] = 40, .at[INTERPRETER_NEXT] = 0, .at[THREAD_NEXT] = 8,
+.at[THREAD_INTERPRETER] = 16, .at[THREAD_ID] = 152, .at[OBJECT_TYPE] = 8, .at[TYPE_NAME] = 24,
+.at[TYPE_FLAGS] = 168, .at[TYPE_MEMBERS] = 240, .at[CODE_FILE] = 112, .at[CODE_NAME] = 120,
+.at[CODE_FIRST_LINE] = 72, .at[TEXT_LENGTH] = 16, .at[TEXT_STATE] = 32, .at[TEXT_HASH] = 24,
+.at[TEXT_ASCII] = 48, .at[TEXT_WIDE] = 72, .at[BYTES_SIZE] = 16, .at[BYTES_DATA] = 32, .kind_bit =
+2, .compact_bit = 5, .ascii_bit = 6, .lock_size = 208, .at[RUNTIME_LOCK] = 360,
+.at[INTERPRETER_THREADS] = 16, .at[FRAME_PREVIOUS] = 48, .at[FRAME_CODE] = 32,
+.at[FRAME_INSTRUCTION] = 56, .at[CODE_QUALIFIED] = 128, .at[CODE_LINES] = 136,
+.at[CODE_INSTRUCTIONS] = 184, .at[THREAD_CFRAME] = 56, .at[CFRAME_FRAME] = 8, .at[CFRAME_PREVIOUS]
+= 16, .at[FRAME_ENTRY] = 68, .entry_least = 1, },
+{ .minor = 12, .at[RUNTIME_INTERPRETERS] = 40, .at[INTERPRETER_NEXT] = 0, .at[THREAD_NEXT] = 8,
+.at[THREAD_INTERPRETER] = 16, .at[THREAD_ID] = 136, .at[OBJECT_TYPE] = 8, .at[TYPE_NAME] = 24,
+.at[TYPE_FLAGS] = 168, .at[TYPE_MEMBERS] = 240, .at[CODE_FILE] = 112, .at[CODE_NAME] = 120,
+.at[CODE_FIRST_LINE] = 68, .at[TEXT_LENGTH] = 16, .at[TEXT_STATE] = 32, .at[TEXT_HASH] = 24,
+.at[TEXT_ASCII] = 40, .at[TEXT_WIDE] = 56, .at[BYTES_SIZE] = 16, .at[BYTES_DATA] = 32, .kind_bit =
+2, .compact_bit = 5, .ascii_bit = 6, .lock_size = 208, .at[INTERPRETER_LOCK] = 384,
+.at[INTERPRETER_THREADS] = 72, .at[FRAME_PREVIOUS] = 8, .at[FRAME_CODE] = 0, .at[FRAME_INSTRUCTION]
+= 56, .at[CODE_QUALIFIED] = 128, .at[CODE_LINES] = 136, .at[CODE_INSTRUCTIONS] = 192,
+.at[THREAD_CFRAME] = 56, .at[CFRAME_FRAME] = 0, .at[CFRAME_PREVIOUS] = 8, .at[FRAME_ENTRY] = 70,
+.entry_least = 3, },
+{ .minor = 13, .told_at[RUNTIME_INTERPRETERS] = 40, .told_at[INTERPRETER_NEXT] = 64,
+.told_at[THREAD_NEXT] = 168, .told_at[THREAD_INTERPRETER] = 176, .told_at[THREAD_ID] = 192,
+.told_at[OBJECT_TYPE] = 360, .told_at[TYPE_NAME] = 376, .told_at[TYPE_FLAGS] = 392,
+.at[TYPE_MEMBERS] = 240, .told_at[CODE_FILE] = 280, .told_at[CODE_NAME] = 288,
+.told_at[CODE_FIRST_LINE] = 312, .told_at[TEXT_LENGTH] = 552, .told_at[TEXT_STATE] = 544,
+.at[TEXT_HASH] = 24, .at[TEXT_ASCII] = 40, .at[TEXT_WIDE] = 56, .told_at[BYTES_SIZE] = 520,
+.told_at[BYTES_DATA] = 528, .kind_bit = 2, .compact_bit = 5, .ascii_bit = 6, .lock_size = 208,
+.told_at[INTERPRETER_LOCK] = 112, .told_at[INTERPRETER_THREADS] = 72, .told_at[FRAME_PREVIOUS] =
+232, .told_at[FRAME_CODE] = 240, .told_at[FRAME_INSTRUCTION] = 248, .told_at[CODE_QUALIFIED] = 296,
+.told_at[CODE_LINES] = 304, .told_at[CODE_INSTRUCTIONS] = 344, .told_at[THREAD_FRAME] = 184,
+.told_free_threaded_at = 16, .told_at[FRAME_ENTRY] = 264, .entry_least = 3, },
+{ .minor = 13, .free_threaded = 1, .told_at[RUNTIME_INTERPRETERS] = 40, .told_at[INTERPRETER_NEXT]
+= 64, .told_at[THREAD_NEXT] = 168, .told_at[THREAD_INTERPRETER] = 176, .told_at[THREAD_ID] = 192,
+.told_at[OBJECT_TYPE] = 360, .told_at[TYPE_NAME] = 376, .told_at[TYPE_FLAGS] = 392,
+.at[TYPE_MEMBERS] = 256, .told_at[CODE_FILE] = 280, .told_at[CODE_NAME] = 288,
+.told_at[CODE_FIRST_LINE] = 312, .told_at[TEXT_LENGTH] = 552, .told_at[TEXT_STATE] = 544,
+.at[TEXT_HASH] = 40, .at[TEXT_ASCII] = 56, .at[TEXT_WIDE] = 72, .told_at[BYTES_SIZE] = 520,
+.told_at[BYTES_DATA] = 528, .kind_bit = 2, .compact_bit = 5, .ascii_bit = 6, .lock_size = 216,
+.told_at[INTERPRETER_LOCK] = 112, .told_at[INTERPRETER_THREADS] = 72, .told_at[FRAME_PREVIOUS] =
+232, .told_at[FRAME_CODE] = 240, .told_at[FRAME_INSTRUCTION] = 248, .told_at[CODE_QUALIFIED] = 296,
+.told_at[CODE_LINES] = 304, .told_at[CODE_INSTRUCTIONS] = 344, .told_at[THREAD_FRAME] = 184,
+.told_free_threaded_at = 16, .told_at[FRAME_ENTRY] = 264, .entry_least = 3, },
+{ .minor = 14, .told_at[RUNTIME_INTERPRETERS] = 40, .told_at[INTERPRETER_NEXT] = 64,
+.told_at[THREAD_NEXT] = 192, .told_at[THREAD_INTERPRETER] = 200, .told_at[THREAD_ID] = 216,
+.told_at[OBJECT_TYPE] = 408, .told_at[TYPE_NAME] = 424, .told_at[TYPE_FLAGS] = 440,
+.at[TYPE_MEMBERS] = 240, .told_at[CODE_FILE] = 320, .told_at[CODE_NAME] = 328,
+.told_at[CODE_FIRST_LINE] = 352, .told_at[TEXT_LENGTH] = 632, .told_at[TEXT_STATE] = 624,
+.at[TEXT_HASH] = 24, .at[TEXT_ASCII] = 40, .at[TEXT_WIDE] = 56, .told_at[BYTES_SIZE] = 600,
+.told_at[BYTES_DATA] = 608, .kind_bit = 2, .compact_bit = 5, .ascii_bit = 6, .lock_size = 208,
+.told_at[INTERPRETER_LOCK] = 120, .told_at[INTERPRETER_THREADS] = 72, .told_at[FRAME_PREVIOUS] =
+256, .told_at[FRAME_CODE] = 264, .told_at[FRAME_INSTRUCTION] = 272, .told_at[CODE_QUALIFIED] = 336,
+.told_at[CODE_LINES] = 344, .told_at[CODE_INSTRUCTIONS] = 384, .told_at[THREAD_FRAME] = 208,
+.told_free_threaded_at = 16, .told_at[FRAME_ENTRY] = 288, .entry_least = 3, },
+{ .minor = 14, .free_threaded = 1, .told_at[RUNTIME_INTERPRETERS] = 40, .told_at[INTERPRETER_NEXT]
+= 64, .told_at[THREAD_NEXT] = 192, .told_at[THREAD_INTERPRETER] = 200, .told_at[THREAD_ID] = 216,
+.told_at[OBJECT_TYPE] = 408, .told_at[TYPE_NAME] = 424, .told_at[TYPE_FLAGS] = 440,
+.at[TYPE_MEMBERS] = 256, .told_at[CODE_FILE] = 320, .told_at[CODE_NAME] = 328,
+.told_at[CODE_FIRST_LINE] = 352, .told_at[TEXT_LENGTH] = 632, .told_at[TEXT_STATE] = 624,
+.at[TEXT_HASH] = 40, .at[TEXT_ASCII] = 56, .at[TEXT_WIDE] = 72, .told_at[BYTES_SIZE] = 600,
+.told_at[BYTES_DATA] = 608, .kind_bit = 8, .compact_bit = 11, .ascii_bit = 12, .lock_size = 216,
+.told_at[INTERPRETER_LOCK] = 120, .told_at[INTERPRETER_THREADS] = 72, .told_at[FRAME_PREVIOUS] =
+256, .told_at[FRAME_CODE] = 264, .told_at[FRAME_INSTRUCTION] = 272, .told_at[CODE_QUALIFIED] = 336,
+.told_at[CODE_LINES] = 344, .told_at[CODE_INSTRUCTIONS] = 384, .told_at[THREAD_FRAME] = 208,
+.told_free_threaded_at = 16, .told_at[FRAME_ENTRY] = 288, .entry_least = 3, },

@@ -1,7 +1,0 @@
-# collect collect: perfcollect's name for `start`. It also takes .NET's events where it can.
-
-load start
-
-verb_collect() {
-    verb_start "$@"
-}
