@@ -215,7 +215,9 @@ as_hot() { as_user --root host --file "$(workload hot.c):/hot" -- /hot 120; }
 
 @test "with no safe folder root refuses, and so does finish in a folder that can be swapped" {
     as_hot
-    chown 1000 "$CONTAINER_OUT" "$TMP" "/proc/$CONTAINER_PID/root/dev/shm"
+    # The container has a /var/tmp already if the checkout lies there.
+    mkdir -p "$CONTAINER_ROOT/var/tmp"
+    chown 1000 "$CONTAINER_OUT" "$TMP" "$CONTAINER_ROOT/var/tmp" "/proc/$CONTAINER_PID/root/dev/shm"
     run -1 as_root_inside collect start t --pid 1 --duration 0.5
     contains "$output" 'another user could swap'
     [ -z "$(ls -A "$CONTAINER_OUT")" ]
