@@ -70,7 +70,13 @@ fence() {
     hierarchies=$(own_cgroups)
     mount --bind "${FOLDER%/*}" "${FOLDER%/*}"
     mount -o remount,bind,ro /
+    # The checkout and the cache may lie in a folder that is about to be covered.
+    exec 8<"$CHECKOUT" 9<"$CACHE"
     for folder in /run /var/lib /var/log /var/tmp /sys/fs/cgroup; do mount -t tmpfs tmpfs $folder; done
+    mkdir -p "$CHECKOUT" "$CACHE"
+    mount --no-canonicalize --rbind /proc/self/fd/8 "$CHECKOUT"
+    mount --no-canonicalize --rbind /proc/self/fd/9 "$CACHE"
+    exec 8<&- 9<&-
     echo "$hierarchies" | while IFS=: read -r controllers point _; do
         mkdir -p "$point"
         case $controllers in
@@ -125,6 +131,7 @@ start_daemons() {
 
 inside() {
     FOLDER=$(realpath "$1") HERE=$(realpath "${0%/*}") caller=$PWD
+    CHECKOUT=${HERE%/tests/k8s} CACHE=$(realpath "$TEST_CACHE")
     shift
     fence
     export HOME=$STATE KUBECONFIG=$STATE/kubeconfig TMPDIR=/var/tmp
