@@ -2,13 +2,15 @@
 
 SAMPLES=0
 WITNESSES=()
+# The words that start each witness and each recorder, such as in a cgroup.
+TOGETHER=()
 
 # reported FILE NAME
 reported() { awk -v name="$2" '$1 == name { print $2 }' "$1"; }
 
 # trace_into NAME PID [OPTION]...: sets PID to the recorder's.
 trace_into() {
-    spawn ptracerec --pid "$2" --rate 1000 "${@:3}" >"$1.stream" 2>"$1.err"
+    spawn "${TOGETHER[@]}" ptracerec --pid "$2" --rate 1000 "${@:3}" >"$1.stream" 2>"$1.err"
 }
 
 # samples_in NAME
@@ -26,7 +28,7 @@ start_witnesses() {
     for mode; do
         program=calls.c
         [[ $mode != @(signals|wakeups) ]] || program=touchy.c
-        spawn "$(workload "$program")" "$mode" >"$mode.seen"
+        spawn "${TOGETHER[@]}" "$(workload "$program")" "$mode" >"$mode.seen"
         WITNESSES+=("$mode:$PID")
     done
 }
@@ -66,7 +68,7 @@ output_is_unchanged() {
     rm -f traced
     mkfifo traced
     # It starts once cmp opens the FIFO.
-    spawn sh -c 'exec "$@" >traced' sh "$@"
+    spawn "${TOGETHER[@]}" sh -c 'exec "$@" >traced' sh "$@"
     local target=$PID
     trace_into output "$target" --snapshot-size 512
     wait_until test -s output.stream

@@ -1,11 +1,18 @@
 #!/usr/bin/env bats
-# A kernel gives at most one sample a tick on each CPU, so this takes about ten minutes.
+# A kernel gives at most one sample a tick on each CPU, so this takes about a quarter of an hour.
 
 load ../helpers/common
+load ../helpers/collect
+load ../helpers/limits
 load ../helpers/ptrace
+
+teardown() { limits_teardown; }
 
 @test "no call returns differently across 100,000 ptrace samples" {
     local each until=0 total=${PTRACE_SAMPLES:-100000}
+    # As in a container. Across scheduling groups, a thread that often sleeps is seldom preempted.
+    limit_group cpu
+    TOGETHER=("${COLLECT_WITH[@]}")
     # One at a time, since recorders would compete for the ticks. Each has a share of the samples.
     for each in streams:3 signals:2 waits:10 filtered:15 kernel:36 wakeups:34; do
         WITNESSES=() until=$((until + total * ${each#*:} / 100))
